@@ -1,0 +1,135 @@
+//! Asking the operator before the agent does something that the policy does not already allow.
+
+mod gate;
+pub mod rules;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use futures_util::future::BoxFuture;
+pub use gate::Gate;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How much a session may do unasked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    /// Nothing in the workspace can change.
+    ReadOnly,
+    /// Edits in the workspace and sandboxed commands run without asking.
+    #[default]
+    Default,
+    /// Every edit and command asks.
+    AskFirst,
+}
+
+impl Mode {
+    pub fn next(self) -> Self {
+        match self {
+            Self::ReadOnly => Self::Default,
+            Self::Default => Self::AskFirst,
+            Self::AskFirst => Self::ReadOnly,
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One thing that an approval widens.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "target", rename_all = "camelCase")]
+pub enum Grant {
+    /// Reach a host through the proxy.
+    Host(String),
+    /// Read a file, or a folder and all below it.
+    Read(PathBuf),
+    /// Write a file, or a folder and all below it.
+    Write(PathBuf),
+    /// Edit a file in the workspace without being asked first.
+    Edit(PathBuf),
+    /// Run commands that start with these words without being asked first.
+    Command(Vec<String>),
+    /// Open sockets directly, where the sandbox has no private network to offer.
+    Network,
+}
+
+impl Grant {
+    pub fn covers(&self, wanted: &Grant) -> bool {
+        match (self, wanted) {
+            (Self::Read(held), Self::Read(path)) | (Self::Write(held), Self::Write(path)) => path.starts_with(held),
+            (Self::Command(held), Self::Command(words)) => words.starts_with(held),
+            _ => self == wanted,
+        }
+    }
+
+    /// How a run with nobody to ask can be given this grant.
+    pub fn headless_flag(&self) -> String {
+        match self {
+            Self::Host(host) => format!("--allow-host {host}"),
+            Self::Write(path) => format!("--add-dir {}", path.display()),
+            Self::Edit(_) => "--mode default".into(),
+            Self::Read(_) | Self::Command(_) | Self::Network => "--permissions bypass".into(),
+        }
+    }
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host(host) => write!(f, "connect to {host}"),
+            Self::Read(path) => write!(f, "read {}", path.display()),
+            Self::Write(path) => write!(f, "write {}", path.display()),
+            Self::Edit(path) => write!(f, "edit {}", path.display()),
+            Self::Command(words) => write!(f, "run `{}`", words.join(" ")),
+            Self::Network => f.write_str("use the network directly"),
+        }
+    }
+}
+
+/// Exactly what would happen, as the operator is shown it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "text", rename_all = "camelCase")]
+pub enum Subject {
+    Command(String),
+    /// A unified diff.
+    Diff(String),
+    Path(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    /// Why this needs approval, as a sentence.
+    pub reason: String,
+    pub subject: Subject,
+    /// What "this session" and "always" would remember. With none, it can be approved only once.
+    pub grants: Vec<Grant>,
+    /// The flag that allows this when there is nobody to ask.
+    pub headless_flag: String,
+}
+
+impl Request {
+    pub fn new(reason: impl Into<String>, subject: Subject, grant: Grant) -> Self {
+        Self { reason: reason.into(), subject, headless_flag: grant.headless_flag(), grants: vec![grant] }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "answer", rename_all = "camelCase")]
+pub enum Decision {
+    Once,
+    Session,
+    Always,
+    Deny { reason: Option<String> },
+}
+
+/// Whoever can answer. The engine supplies it.
+pub trait Approver: Send + Sync {
+    /// `None` when there is nobody to ask. Dropping the future withdraws the question.
+    fn ask(&self, request: Request) -> BoxFuture<'_, Option<Decision>>;
+}

@@ -1,0 +1,4 @@
+//! One session's shell.
+
+#[derive(Default)]
+pub struct Shell;

@@ -1,0 +1,34 @@
+//! The tools that the model calls.
+
+mod seen;
+mod tool;
+
+use std::sync::Arc;
+
+pub use seen::SeenFiles;
+use tokio_util::sync::CancellationToken;
+pub use tool::{AnyTool, Output, Tool};
+
+use crate::approvals::Gate;
+use crate::config::Secrets;
+use crate::sandbox::{Policy, Shell};
+
+/// The most text that one call returns to the model, in bytes.
+pub const OUTPUT_LIMIT: usize = 40_000;
+
+/// What a tool works with. Everything but `cancel` lasts for the session.
+#[derive(Clone)]
+pub struct ToolContext {
+    pub policy: Arc<Policy>,
+    pub gate: Arc<Gate>,
+    pub shell: Arc<Shell>,
+    pub seen: Arc<SeenFiles>,
+    pub secrets: Arc<Secrets>,
+    /// A tool must return promptly once this fires, with what it has so far.
+    pub cancel: CancellationToken,
+}
+
+/// The file and shell tools, in the fixed order that keeps requests cacheable.
+pub fn core() -> Vec<Box<dyn AnyTool>> {
+    vec![]
+}

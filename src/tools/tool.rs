@@ -1,0 +1,101 @@
+//! What a tool is: typed arguments in, bounded text out.
+
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde::de::DeserializeOwned;
+
+use super::ToolContext;
+use crate::error::{Error, Result};
+use crate::provider::{ToolSpec, ToolStatus};
+
+pub trait Tool: Send + Sync + 'static {
+    /// The doc comments on its fields are what the model reads.
+    type Args: DeserializeOwned + JsonSchema + Send;
+    const NAME: &'static str;
+    const DESCRIPTION: &'static str;
+    /// Read-only calls of one reply run at the same time.
+    const READ_ONLY: bool;
+
+    /// The argument that identifies a call in its row: a path, a pattern, a command.
+    fn subject(args: &Self::Args) -> String;
+
+    /// An error goes back to the model as the result, with its hint. `Code::Denied` marks the call as denied.
+    fn run(&self, args: Self::Args, cx: &ToolContext) -> impl Future<Output = Result<Output>> + Send;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    pub status: ToolStatus,
+    /// For the model, within `OUTPUT_LIMIT`.
+    pub text: String,
+    /// For people, in a few words: "42 lines", "+2 -1", "exit 1".
+    pub summary: String,
+    /// A unified diff of what changed.
+    pub diff: Option<String>,
+    /// The file that was read or changed, so that the instructions of its folder can be loaded.
+    pub path: Option<std::path::PathBuf>,
+}
+
+impl Output {
+    pub fn ok(text: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self { status: ToolStatus::Ok, text: text.into(), summary: summary.into(), diff: None, path: None }
+    }
+}
+
+/// A [`Tool`] behind a pointer, taking its arguments as JSON text.
+pub trait AnyTool: Send + Sync {
+    fn name(&self) -> &str;
+    fn spec(&self) -> ToolSpec;
+    fn read_only(&self) -> bool;
+    /// `None` when the arguments are not valid.
+    fn subject(&self, arguments: &str) -> Option<String>;
+    fn call<'a>(&'a self, arguments: &'a str, cx: &'a ToolContext) -> BoxFuture<'a, Result<Output>>;
+}
+
+impl<T: Tool> AnyTool for T {
+    fn name(&self) -> &str {
+        T::NAME
+    }
+
+    fn spec(&self) -> ToolSpec {
+        ToolSpec { name: T::NAME.into(), description: T::DESCRIPTION.into(), parameters: parameters::<T::Args>() }
+    }
+
+    fn read_only(&self) -> bool {
+        T::READ_ONLY
+    }
+
+    fn subject(&self, arguments: &str) -> Option<String> {
+        parse::<T>(arguments).ok().map(|args| T::subject(&args))
+    }
+
+    fn call<'a>(&'a self, arguments: &'a str, cx: &'a ToolContext) -> BoxFuture<'a, Result<Output>> {
+        Box::pin(async move { self.run(parse::<T>(arguments)?, cx).await })
+    }
+}
+
+fn parse<T: Tool>(arguments: &str) -> Result<T::Args> {
+    serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }).map_err(|cause| {
+        Error::invalid(format!("the arguments for {} are not valid, so nothing was run: {cause}", T::NAME))
+            .hint("call it again with one complete JSON object that matches its parameters")
+    })
+}
+
+/// The smallest schema that every provider accepts: no titles, formats or nullable unions.
+fn parameters<A: JsonSchema>() -> serde_json::Value {
+    let simplify = RecursiveTransform(|schema: &mut schemars::Schema| {
+        for noise in ["title", "format", "minimum", "default"] {
+            schema.remove(noise);
+        }
+        if let Some(kind) = schema.get("type").and_then(|kinds| kinds.get(0)).cloned() {
+            schema.insert("type".into(), kind);
+        }
+    });
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.meta_schema = None;
+        settings.inline_subschemas = true;
+    });
+    settings.with_transform(simplify).into_generator().into_root_schema_for::<A>().to_value()
+}
