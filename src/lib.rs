@@ -11,3 +11,4 @@ pub mod store;
 pub mod sync;
 pub mod text;
 pub mod tools;
+pub mod view;

@@ -1,0 +1,149 @@
+//! Lays out markdown as it arrives.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use pulldown_cmark::{BrokenLink, Event, Options, Parser, Tag};
+
+use super::blocks::Blocks;
+use super::code::Unpainted;
+use super::links::Links;
+use super::{Checkpoint, NeedsWholeBlock};
+use crate::view::highlight::Highlights;
+use crate::view::line::Row;
+
+const SYNTAX: Options = Options::ENABLE_TABLES.union(Options::ENABLE_TASKLISTS).union(Options::ENABLE_STRIKETHROUGH);
+/// A tail of up to this many bytes is laid out on every frame.
+const SHORT_TAIL: usize = 16 << 10;
+/// Longer tails may cost, in all, this many passes over the source.
+const MOST_PASSES: usize = 64;
+const HIGHLIGHTS_ASKED_PER_FRAME: usize = 16;
+
+#[derive(Default)]
+pub struct MarkdownStream {
+    width: usize,
+    source: String,
+    rows: Vec<Row>,
+    /// How much of the source the rows show.
+    shown: usize,
+    /// Where the next layout starts, and the start of the block that this lies in.
+    checkpoint: Checkpoint,
+    block_start: Checkpoint,
+    links: Links,
+    unpainted: VecDeque<Unpainted>,
+    /// The bytes laid out so far in long tails.
+    spent: usize,
+}
+
+impl MarkdownStream {
+    pub fn new(width: usize) -> Self {
+        Self { width, ..Self::default() }
+    }
+
+    pub fn push(&mut self, delta: &str) {
+        self.source.push_str(delta);
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn row(&self, index: usize) -> Option<&Row> {
+        self.rows.get(index)
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    pub fn into_rows(self) -> Vec<Row> {
+        self.rows
+    }
+
+    /// Brings the rows up to date for a frame, and picks up highlights that have become ready.
+    ///
+    /// Blocks settle one by one, and so do the lines, items and rows of a top-level code block, list or table. A tail
+    /// of over 16 KiB that cannot settle, such as one huge paragraph, may be shown some 2% short until [`Self::finish`].
+    pub fn layout(&mut self, code: &mut dyn Highlights) {
+        self.catch_up(self.source.len().saturating_mul(MOST_PASSES));
+        self.paint(code, HIGHLIGHTS_ASKED_PER_FRAME);
+    }
+
+    /// [`Self::layout`] with nothing put off: the rows are those of [`super::markdown`].
+    pub fn finish(&mut self, code: &mut dyn Highlights) {
+        self.catch_up(usize::MAX);
+        self.paint(code, usize::MAX);
+    }
+
+    fn catch_up(&mut self, allowance: usize) {
+        while self.shown < self.source.len() {
+            let tail = self.source.len() - self.checkpoint.offset;
+            if tail > SHORT_TAIL {
+                if self.spent + tail > allowance {
+                    return;
+                }
+                self.spent += tail;
+            }
+            self.lay_out_tail();
+        }
+    }
+
+    /// Either shows all of the source, or moves the checkpoint back to where new text has changed the rows.
+    fn lay_out_tail(&mut self) {
+        let Checkpoint { offset, rows: settled_rows, inside } = &self.checkpoint;
+        let text = [inside.opening(), self.source.get(*offset..).unwrap_or_default()].concat();
+        let place = |local: usize| offset + local.saturating_sub(inside.opening().len());
+        let links = RefCell::new(&mut self.links);
+        let resolve = |label: &str| links.borrow_mut().resolve(label);
+        let defined_earlier = |link: BrokenLink| resolve(&link.reference).map(|address| (address, "".into()));
+        let parser = Parser::new_with_broken_link_callback(&text, SYNTAX, Some(defined_earlier));
+        let definitions = links.borrow().new_in(parser.reference_definitions(), place);
+        if *offset > 0 && links.borrow().are_changed_by(&definitions) {
+            (self.checkpoint, self.block_start, self.links) = Default::default();
+            return;
+        }
+
+        let mut events = parser.into_offset_iter().map(|(mut event, range)| {
+            if let Event::Start(Tag::Link { id, dest_url, .. } | Tag::Image { id, dest_url, .. }) = &mut event
+                && let Some(address) = resolve(id)
+            {
+                *dest_url = address;
+            }
+            (event, place(range.start)..place(range.end))
+        });
+        let mut blocks = Blocks::new(&self.source, &self.checkpoint, self.width);
+        if let Err(NeedsWholeBlock) = blocks.lay_out(&mut events) {
+            self.checkpoint = self.block_start.clone();
+            return;
+        }
+        drop(events);
+
+        self.rows.truncate(*settled_rows);
+        self.rows.append(&mut blocks.page.rows);
+        self.unpainted.retain(|block| block.first_row < *settled_rows);
+        blocks.unpainted.into_iter().for_each(|block| self.unpainted.push_front(block));
+        self.shown = self.source.len();
+        if let Some(checkpoint) = blocks.latest {
+            self.checkpoint = checkpoint;
+        }
+        if let Some(checkpoint) = blocks.latest_block {
+            self.block_start = checkpoint;
+        }
+        self.links.settle(definitions, self.checkpoint.offset);
+    }
+
+    fn paint(&mut self, code: &mut dyn Highlights, most: usize) {
+        for _ in 0..most.min(self.unpainted.len()) {
+            let waiting = self.unpainted.pop_front().filter(|block| !block.paint(&mut self.rows, code));
+            self.unpainted.extend(waiting);
+        }
+    }
+}
