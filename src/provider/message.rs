@@ -9,6 +9,15 @@ pub enum Message {
     Tool(ToolResult),
 }
 
+impl Message {
+    pub(super) fn reply(&self) -> Option<&Reply> {
+        match self {
+            Self::Assistant(reply) => Some(reply),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct UserMessage {
@@ -96,6 +105,11 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// The size of the prompt, cached or not.
+    pub fn prompt_tokens(&self) -> u64 {
+        self.context_tokens().saturating_sub(self.output_tokens)
+    }
+
     /// How much of the context window the conversation filled after this call.
     pub fn context_tokens(&self) -> u64 {
         [self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens]

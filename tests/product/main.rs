@@ -1,2 +1,5 @@
 //! The product, driven through its real binary, a real terminal and real SQLite.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
+
+#[path = "../support/model.rs"]
+mod model;
