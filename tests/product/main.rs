@@ -3,3 +3,4 @@
 
 #[path = "../support/model.rs"]
 mod model;
+mod provider;
