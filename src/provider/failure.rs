@@ -99,17 +99,22 @@ impl Failure {
 
     /// No response came.
     pub fn unreachable(endpoint: &Endpoint, cause: reqwest::Error) -> Self {
-        // Nothing is listening on this machine, and waiting will not change that.
-        let hopeless = cause.is_connect() && route::is_loopback(&endpoint.url);
-        let (code, hint) = match cause.is_timeout() {
-            true => (Code::ProviderTimeout, "check the network, or raise `llm.connect_timeout_seconds`"),
-            false if hopeless => (Code::ProviderUnreachable, "start the server, or check `llm.base_url`"),
-            false => (Code::ProviderUnreachable, "check the network, any proxy, and `llm.base_url`"),
-        };
+        let timed_out = cause.is_timeout();
+        let not_running = cause.is_connect() && route::is_loopback(&endpoint.url);
+        let cause = root_cause(cause);
         let via = if endpoint.route.proxy.is_some() { " (a proxy is set)" } else { "" };
-        let message = format!("cannot reach {}{via}: {}", endpoint.base_url, root_cause(cause));
-        let error = Error::new(code, message).hint(hint);
-        if hopeless { error.into() } else { Self::transient(error) }
+        let error =
+            |code, hint| Error::new(code, format!("cannot reach {}{via}: {cause}", endpoint.base_url)).hint(hint);
+        if timed_out {
+            Self::transient(error(Code::ProviderTimeout, "check the network, or raise `llm.connect_timeout_seconds`"))
+        } else if cause.contains("certificate") {
+            error(Code::ProviderUnreachable, "check `llm.base_url`, or add its issuer to the system's CA certificates")
+                .into()
+        } else if not_running {
+            error(Code::ProviderUnreachable, "start the server, or check `llm.base_url`").into()
+        } else {
+            Self::transient(error(Code::ProviderUnreachable, "check the network, any proxy, and `llm.base_url`"))
+        }
     }
 
     /// An error object inside a response that began well.

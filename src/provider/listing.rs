@@ -19,6 +19,7 @@ use crate::error::{Code, Error, Result};
 const LISTING_TIMEOUT: Duration = Duration::from_secs(30);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const LARGEST_PAGE: usize = 16 << 20;
+const LONGEST_ID: usize = 1024;
 const MOST_MODELS: usize = 20_000;
 
 /// Where OpenRouter, vLLM, Groq, Mistral, Anthropic and llama.cpp put the window. llama.cpp's `n_ctx_train` is left
@@ -115,7 +116,7 @@ fn read_model(entry: &RawValue) -> Option<ModelInfo> {
         rates: Rates { input, output, cache_read: rate("input_cache_read"), cache_write: rate("input_cache_write") },
         long_prompt: None,
     });
-    let id = entry["id"].as_str()?;
+    let id = entry["id"].as_str().filter(|id| id.len() <= LONGEST_ID && !id.contains(char::is_control))?;
     // Gemini lists `models/NAME` for the model that is called as `NAME`.
     let id = if entry["owned_by"] == "google" { id.trim_start_matches("models/") } else { id };
     Some(ModelInfo { id: id.into(), context_window: tokens(WINDOW_FIELDS), max_output: tokens(OUTPUT_FIELDS), prices })

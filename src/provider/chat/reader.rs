@@ -7,10 +7,13 @@ use super::calls::{Calls, Fragment};
 use super::think::ThinkFilter;
 use super::{REASONING_CONTENT, REASONING_DETAILS};
 use crate::provider::catalogue::dollars;
-use crate::provider::completion::{Draft, PART_SIZE};
+use crate::provider::completion::Draft;
 use crate::provider::failure::Failure;
 use crate::provider::stream::{self, Events, Flow};
 use crate::provider::{Replay, Stop, Usage};
+
+/// About the memory that an entry of `reasoning_details` takes beyond its text.
+const DETAIL_OVERHEAD: usize = 512;
 
 #[derive(Deserialize)]
 struct Chunk {
@@ -130,7 +133,7 @@ impl Reader {
                 && last.get("signature").is_none_or(is_blank)
         };
         let Some(last) = self.details.last_mut().filter(continued) else {
-            draft.grow(PART_SIZE + serde_json::to_string(&detail).map_or(0, |json| json.len()))?;
+            draft.grow(DETAIL_OVERHEAD + serde_json::to_string(&detail).map_or(0, |json| json.len()))?;
             self.details.push(detail);
             return Ok(());
         };
