@@ -1,5 +1,6 @@
 //! The tools that the model calls.
 
+mod files;
 mod seen;
 mod tool;
 
@@ -30,5 +31,12 @@ pub struct ToolContext {
 
 /// The file and shell tools, in the fixed order that keeps requests cacheable.
 pub fn core() -> Vec<Box<dyn AnyTool>> {
-    vec![]
+    vec![
+        Box::new(files::ReadFile),
+        Box::new(files::WriteFile),
+        Box::new(files::EditFile),
+        Box::new(files::ListDir),
+        Box::new(files::GlobSearch),
+        Box::new(files::GrepSearch),
+    ]
 }

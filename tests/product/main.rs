@@ -4,3 +4,5 @@
 #[path = "../support/model.rs"]
 mod model;
 mod provider;
+mod file_tools;
+mod layout;

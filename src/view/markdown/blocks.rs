@@ -132,7 +132,8 @@ impl<'a> Blocks<'a> {
         if !matches!(self.resumed, Inside::Nothing) {
             return;
         }
-        if self.page.is_top_level() && self.can_start_at(start) {
+        // With no blank line, how a line parses can depend on the one before, such as a link definition.
+        if self.page.is_top_level() && self.follows_blank_line(start) && self.is_decided(start) {
             self.mark(line_start(self.source, start), Inside::Nothing);
         }
         if !self.page.is_at_start() && (self.page.is_top_level() || self.follows_blank_line(start)) {
@@ -179,20 +180,12 @@ impl<'a> Blocks<'a> {
 
     /// Whether no later text can take back the block that starts at `offset`. A table's second line can.
     fn is_decided(&self, offset: usize) -> bool {
-        let starts_line = self.source.get(line_start(self.source, offset)..offset).is_some_and(|s| !s.contains('\r'));
-        starts_line && self.lines_from(offset, 2).is_some()
-    }
-
-    /// Text straight after a link definition may yet turn out to be its title.
-    fn can_start_at(&self, offset: usize) -> bool {
-        let may_be_title = |rest: &str| rest.trim_start().starts_with(['"', '\'', '(']);
-        self.is_decided(offset)
-            && (self.follows_blank_line(offset) || !self.source.get(offset..).is_some_and(may_be_title))
+        self.lines_from(offset, 2).is_some()
     }
 
     fn follows_blank_line(&self, offset: usize) -> bool {
         let before = self.source.get(..line_start(self.source, offset)).and_then(|text| text.strip_suffix('\n'));
-        let is_blank = |c| matches!(c, ' ' | '\t' | '\r') || (c == '>' && self.quote_depth > 0);
+        let is_blank = |c| matches!(c, ' ' | '\t') || (c == '>' && self.quote_depth > 0);
         before.is_some_and(|text| text.trim_end_matches(is_blank).ends_with('\n'))
     }
 

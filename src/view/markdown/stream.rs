@@ -23,6 +23,8 @@ const HIGHLIGHTS_ASKED_PER_FRAME: usize = 16;
 pub struct MarkdownStream {
     width: usize,
     source: String,
+    /// The source with every line ending as LF. All offsets are into this.
+    text: String,
     rows: Vec<Row>,
     /// How much of the source the rows show.
     shown: usize,
@@ -41,6 +43,8 @@ impl MarkdownStream {
     }
 
     pub fn push(&mut self, delta: &str) {
+        let unseen = delta.strip_prefix('\n').filter(|_| self.source.ends_with('\r')).unwrap_or(delta);
+        self.text.push_str(&unseen.replace("\r\n", "\n").replace('\r', "\n"));
         self.source.push_str(delta);
     }
 
@@ -73,7 +77,7 @@ impl MarkdownStream {
     /// Blocks settle one by one, and so do the lines, items and rows of a top-level code block, list or table. A tail
     /// of over 16 KiB that cannot settle, such as one huge paragraph, may be shown some 2% short until [`Self::finish`].
     pub fn layout(&mut self, code: &mut dyn Highlights) {
-        self.catch_up(self.source.len().saturating_mul(MOST_PASSES));
+        self.catch_up(self.text.len().saturating_mul(MOST_PASSES));
         self.paint(code, HIGHLIGHTS_ASKED_PER_FRAME);
     }
 
@@ -84,8 +88,8 @@ impl MarkdownStream {
     }
 
     fn catch_up(&mut self, allowance: usize) {
-        while self.shown < self.source.len() {
-            let tail = self.source.len() - self.checkpoint.offset;
+        while self.shown < self.text.len() {
+            let tail = self.text.len() - self.checkpoint.offset;
             if tail > SHORT_TAIL {
                 if self.spent + tail > allowance {
                     return;
@@ -99,12 +103,12 @@ impl MarkdownStream {
     /// Either shows all of the source, or moves the checkpoint back to where new text has changed the rows.
     fn lay_out_tail(&mut self) {
         let Checkpoint { offset, rows: settled_rows, inside } = &self.checkpoint;
-        let text = [inside.opening(), self.source.get(*offset..).unwrap_or_default()].concat();
+        let tail = [inside.opening(), self.text.get(*offset..).unwrap_or_default()].concat();
         let place = |local: usize| offset + local.saturating_sub(inside.opening().len());
         let links = RefCell::new(&mut self.links);
         let resolve = |label: &str| links.borrow_mut().resolve(label);
         let defined_earlier = |link: BrokenLink| resolve(&link.reference).map(|address| (address, "".into()));
-        let parser = Parser::new_with_broken_link_callback(&text, SYNTAX, Some(defined_earlier));
+        let parser = Parser::new_with_broken_link_callback(&tail, SYNTAX, Some(defined_earlier));
         let definitions = links.borrow().new_in(parser.reference_definitions(), place);
         if *offset > 0 && links.borrow().are_changed_by(&definitions) {
             (self.checkpoint, self.block_start, self.links) = Default::default();
@@ -119,7 +123,7 @@ impl MarkdownStream {
             }
             (event, place(range.start)..place(range.end))
         });
-        let mut blocks = Blocks::new(&self.source, &self.checkpoint, self.width);
+        let mut blocks = Blocks::new(&self.text, &self.checkpoint, self.width);
         if let Err(NeedsWholeBlock) = blocks.lay_out(&mut events) {
             self.checkpoint = self.block_start.clone();
             return;
@@ -130,7 +134,7 @@ impl MarkdownStream {
         self.rows.append(&mut blocks.page.rows);
         self.unpainted.retain(|block| block.first_row < *settled_rows);
         blocks.unpainted.into_iter().for_each(|block| self.unpainted.push_front(block));
-        self.shown = self.source.len();
+        self.shown = self.text.len();
         if let Some(checkpoint) = blocks.latest {
             self.checkpoint = checkpoint;
         }
