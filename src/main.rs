@@ -1,1 +1,3 @@
-fn main() {}
+fn main() {
+    agentos::sandbox::run_helper_if_asked();
+}

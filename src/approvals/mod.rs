@@ -50,6 +50,8 @@ pub enum Grant {
     Read(PathBuf),
     /// Write a file, or a folder and all below it.
     Write(PathBuf),
+    /// Write one protected path, such as a git hook. No grant for a folder around it opens it.
+    WriteProtected(PathBuf),
     /// Edit a file in the workspace without being asked first.
     Edit(PathBuf),
     /// Run commands that start with these words without being asked first.
@@ -72,6 +74,7 @@ impl Grant {
         match self {
             Self::Host(host) => format!("--allow-host {host}"),
             Self::Write(path) => format!("--add-dir {}", path.display()),
+            Self::WriteProtected(_) => "--permissions full".into(),
             Self::Edit(_) => "--mode default".into(),
             Self::Read(_) | Self::Command(_) | Self::Network => "--permissions bypass".into(),
         }
@@ -84,6 +87,7 @@ impl fmt::Display for Grant {
             Self::Host(host) => write!(f, "connect to {host}"),
             Self::Read(path) => write!(f, "read {}", path.display()),
             Self::Write(path) => write!(f, "write {}", path.display()),
+            Self::WriteProtected(path) => write!(f, "write the protected path {}", path.display()),
             Self::Edit(path) => write!(f, "edit {}", path.display()),
             Self::Command(words) => write!(f, "run `{}`", words.join(" ")),
             Self::Network => f.write_str("use the network directly"),

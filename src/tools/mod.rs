@@ -1,11 +1,13 @@
 //! The tools that the model calls.
 
+mod exec;
 mod files;
 mod seen;
 mod tool;
 
 use std::sync::Arc;
 
+pub use exec::{ExecArgs, ExecCommand};
 pub use seen::SeenFiles;
 use tokio_util::sync::CancellationToken;
 pub use tool::{AnyTool, Output, Tool};
@@ -38,5 +40,6 @@ pub fn core() -> Vec<Box<dyn AnyTool>> {
         Box::new(files::ListDir),
         Box::new(files::GlobSearch),
         Box::new(files::GrepSearch),
+        Box::new(ExecCommand),
     ]
 }

@@ -1,0 +1,121 @@
+//! `exec_command`: runs a shell command.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{OUTPUT_LIMIT, Output, Tool, ToolContext};
+use crate::error::{Code, Error, Result};
+use crate::provider::ToolStatus;
+use crate::sandbox::{Access, Call, Ending, Outcome, Verdict};
+use crate::text;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// Linux takes at most 128 KiB in one argument.
+const LONGEST_COMMAND: usize = 120_000;
+
+/// The part of the result that is kept for the exit code and the sandbox's notes.
+const NOTES_ROOM: usize = 4_000;
+
+pub struct ExecCommand;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ExecArgs {
+    pub command: String,
+    /// Default: the workspace.
+    pub workdir: Option<String>,
+    /// Seconds. Default 120, at most 3600.
+    pub timeout: Option<f64>,
+}
+
+impl Tool for ExecCommand {
+    type Args = ExecArgs;
+    const NAME: &'static str = "exec_command";
+    const DESCRIPTION: &'static str = "Run a bash command; returns its exit code and output. Each call is a new shell \
+        with no stdin or terminal. Write only in the workspace and $TMPDIR (not /tmp); other paths and network hosts \
+        need the user's approval, which is asked for you. Start a server with `&`: it keeps running for later calls.";
+    const READ_ONLY: bool = false;
+
+    fn subject(args: &ExecArgs) -> String {
+        args.command.clone()
+    }
+
+    async fn run(&self, args: ExecArgs, cx: &ToolContext) -> Result<Output> {
+        check_command(&args.command)?;
+        let timeout = timeout(args.timeout)?;
+        let call = Call {
+            command: &args.command,
+            workdir: &workdir(args.workdir.as_deref().unwrap_or_default(), cx)?,
+            timeout,
+            output_limit: OUTPUT_LIMIT - NOTES_ROOM,
+            policy: &cx.policy,
+            gate: &cx.gate,
+            secrets: &cx.secrets,
+            cancel: &cx.cancel,
+        };
+        Ok(report(cx.shell.run(&call).await?, timeout))
+    }
+}
+
+fn check_command(command: &str) -> Result<()> {
+    if command.len() > LONGEST_COMMAND {
+        let message = format!("the command is over the limit of {LONGEST_COMMAND} bytes");
+        return Err(Error::new(Code::TooLarge, message).hint("write it to a file with write_file, and run that"));
+    }
+    if command.trim().is_empty() || command.contains('\0') {
+        return Err(Error::invalid("the command is empty or holds a NUL character").hint("give a shell command"));
+    }
+    Ok(())
+}
+
+fn timeout(seconds: Option<f64>) -> Result<Duration> {
+    match seconds {
+        None | Some(0.0) => Ok(DEFAULT_TIMEOUT),
+        Some(seconds) => Duration::try_from_secs_f64(seconds.min(LONGEST_TIMEOUT.as_secs_f64())).map_err(|_| {
+            Error::invalid(format!("{seconds} is not a timeout")).hint("give a positive number of seconds")
+        }),
+    }
+}
+
+fn workdir(typed: &str, cx: &ToolContext) -> Result<PathBuf> {
+    let path = cx.policy.resolve(Path::new(typed));
+    if let Verdict::Forbid { reason } = cx.policy.judge(&path, Access::Read, &[]) {
+        return Err(Error::new(Code::Denied, reason));
+    }
+    if !path.is_dir() {
+        let message = format!("the working directory {} does not exist, so nothing was run", path.display());
+        return Err(Error::new(Code::NotFound, message).hint("give an existing folder as `workdir`"));
+    }
+    Ok(path)
+}
+
+fn report(outcome: Outcome, timeout: Duration) -> Output {
+    // The codes that `timeout` and the shell itself use for these endings.
+    let (code, summary, why) = match outcome.ending {
+        Ending::Exited(code) => (code, format!("exit {code}"), None),
+        Ending::TimedOut => {
+            let why = format!("Stopped after {timeout:?}. Raise `timeout`, or run it in the background with `&`.");
+            (124, "timed out".into(), Some(why))
+        }
+        Ending::Cancelled => (130, "interrupted".into(), Some("The user interrupted the command.".into())),
+        Ending::Lost => (137, "killed".into(), Some("The process that ran the command was killed.".into())),
+    };
+    let (status, summary) = match code {
+        _ if !outcome.refusals.is_empty() => (ToolStatus::Denied, "denied".into()),
+        0 => (ToolStatus::Ok, summary),
+        _ => (ToolStatus::Error, summary),
+    };
+    let refusals = outcome.refusals.iter().map(|refusal| format!("Denied: {refusal}"));
+    let notes: String =
+        why.into_iter().chain(refusals).chain(outcome.notes).map(|note| format!("[{note}]\n")).collect();
+    let mut result = format!("exit_code={code}\n{}", outcome.output);
+    if !notes.is_empty() && !result.ends_with('\n') {
+        result.push('\n');
+    }
+    result += text::head(&text::plain(&notes), OUTPUT_LIMIT.saturating_sub(result.len()));
+    Output { status, ..Output::ok(result, summary) }
+}
