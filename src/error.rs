@@ -54,11 +54,7 @@ impl Code {
     }
 }
 
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text::display_as_serialized!(Code);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Error {

@@ -28,6 +28,12 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
     }
 }
 
+/// Like [`decode`] for text that is only read, where a stray byte must not stop the job. `None` for binary data.
+pub fn decode_lossy(bytes: &[u8]) -> Option<String> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    (!text.contains('\0')).then(|| text.into_owned())
+}
+
 /// The text of a file, or `None` when there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let name = path.display().to_string();

@@ -47,6 +47,10 @@ impl Folders {
         self.data.join("config.toml.bak")
     }
 
+    pub fn logs(&self) -> PathBuf {
+        self.data.join("logs")
+    }
+
     pub fn env_file(&self) -> PathBuf {
         self.data.join(".env")
     }

@@ -1,3 +1,4 @@
-fn main() {
+fn main() -> std::process::ExitCode {
     agentos::sandbox::run_helper_if_asked();
+    agentos::cli::main()
 }

@@ -124,6 +124,23 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{ending}")
 }
 
+/// The name that the user wants above each answer, from `AGENTOS_ASSISTANT_LABEL`.
+pub fn assistant_label() -> Option<String> {
+    std::env::var("AGENTOS_ASSISTANT_LABEL").ok().map(|label| one_line(&label)).filter(|label| !label.is_empty())
+}
+
+/// Shows a plain enum by the name that it has in JSON.
+macro_rules! display_as_serialized {
+    ($kind:ty) => {
+        impl std::fmt::Display for $kind {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    };
+}
+pub(crate) use display_as_serialized;
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

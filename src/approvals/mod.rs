@@ -8,11 +8,10 @@ use std::path::PathBuf;
 
 use futures_util::future::BoxFuture;
 pub use gate::Gate;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How much a session may do unasked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     /// Nothing in the workspace can change.
@@ -34,11 +33,7 @@ impl Mode {
     }
 }
 
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text::display_as_serialized!(Mode);
 
 /// One thing that an approval widens.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,6 +115,12 @@ pub struct Request {
 impl Request {
     pub fn new(reason: impl Into<String>, subject: Subject, grant: Grant) -> Self {
         Self { reason: reason.into(), subject, headless_flag: grant.headless_flag(), grants: vec![grant] }
+    }
+
+    /// What "this session" and "always" would allow, in words.
+    pub fn remembers(&self) -> Option<String> {
+        let grants: Vec<_> = self.grants.iter().map(ToString::to_string).collect();
+        (!grants.is_empty()).then(|| crate::text::visible(&grants.join(", ")).into())
     }
 }
 

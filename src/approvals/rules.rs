@@ -10,7 +10,7 @@ use super::Grant;
 use crate::error::Result;
 use crate::store::{Json, Millis, Store};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rule {
     pub id: i64,

@@ -39,3 +39,14 @@ impl Secrets {
         self.0.iter().map(|secret| secret.mask.as_str()).find(|mask| text.contains(mask))
     }
 }
+
+/// Enough of a secret to recognise it, and nothing of a short one.
+pub fn conceal(secret: &str) -> String {
+    format!("****{}", if secret.len() >= 20 { crate::text::tail(secret, 4) } else { "" })
+}
+
+/// Hides the user name and password of a URL. Other text is returned as it is.
+pub fn conceal_url(text: &str) -> String {
+    let parts = text.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
+    parts.map_or_else(|| text.into(), |(scheme, host)| format!("{scheme}://****@{host}"))
+}

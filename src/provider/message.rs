@@ -73,6 +73,7 @@ pub enum ToolStatus {
     Error,
     Denied,
 }
+crate::text::display_as_serialized!(ToolStatus);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

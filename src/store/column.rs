@@ -27,7 +27,8 @@ pub struct Millis(pub Timestamp);
 
 impl Millis {
     pub fn now() -> Self {
-        Self(Timestamp::now())
+        let now = Timestamp::now();
+        Self(Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now))
     }
 }
 
@@ -40,5 +41,21 @@ impl ToSql for Millis {
 impl FromSql for Millis {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         Timestamp::from_millisecond(value.as_i64()?).map(Millis).map_err(FromSqlError::other)
+    }
+}
+
+/// A plain enum kept as its serialized name.
+pub struct Word<T>(pub T);
+
+impl<T: Serialize> ToSql for Word<T> {
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        let name = serde_json::to_value(&self.0);
+        name.map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))?.as_str().into_sql(column)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Word<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_value(value.as_str()?.into()).map(Word).map_err(FromSqlError::other)
     }
 }

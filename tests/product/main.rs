@@ -1,11 +1,11 @@
 //! The product, driven through its real binary, a real terminal and real SQLite.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
+mod file_tools;
+mod layout;
 #[path = "../support/model.rs"]
 mod model;
 mod provider;
-mod file_tools;
-mod layout;
 mod sandbox_files;
 mod sandbox_git;
 mod sandbox_network;

@@ -1,0 +1,82 @@
+//! What a turn tells the world: events while it runs, and a report when it ends.
+
+use serde::{Deserialize, Serialize};
+
+use crate::approvals::Request;
+use crate::provider::ToolStatus;
+use crate::sessions::{Entry, Session};
+use crate::usage::{Spend, Totals};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum TurnEvent {
+    TurnStarted {
+        session: Session,
+    },
+    Text {
+        delta: String,
+    },
+    Reasoning {
+        delta: String,
+    },
+    /// What was streamed since the last entry is void, and the request is made again after the wait.
+    Retry {
+        attempt: u32,
+        of: u32,
+        wait_ms: u64,
+        reason: String,
+    },
+    ToolStarted {
+        call_id: String,
+        name: String,
+        subject: String,
+    },
+    /// The latest lines of a command that is still running.
+    ToolOutput {
+        call_id: String,
+        tail: String,
+    },
+    ApprovalAsked {
+        id: u64,
+        request: Request,
+    },
+    /// The question was answered or withdrawn.
+    ApprovalClosed {
+        id: u64,
+    },
+    /// A step has settled and is stored.
+    Entry {
+        entry: Entry,
+    },
+    Usage {
+        totals: Totals,
+    },
+    TurnEnded {
+        session: Session,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub session_key: String,
+    /// The last thing that the model said.
+    pub text: String,
+    pub reasoning: String,
+    pub model: String,
+    pub tool_calls: Vec<CallReport>,
+    pub usage: Spend,
+    /// The answer was cut by the model's output limit.
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallReport {
+    pub name: String,
+    /// An object, or the model's own text when that was not valid JSON.
+    pub arguments: serde_json::Value,
+    pub status: ToolStatus,
+    /// Why the call was denied, and what would allow it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}

@@ -1,0 +1,34 @@
+//! One turn of the agent: ask the model, run its tool calls, and repeat until it answers.
+
+pub mod attach;
+mod calls;
+mod event;
+mod history;
+mod instructions;
+mod repeats;
+mod stream;
+mod turn;
+
+pub use event::{CallReport, Report, TurnEvent};
+pub use instructions::Budget;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use turn::{Options, Steering, Turn};
+
+/// The `[tools]` section.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ToolSettings {
+    /// Offer tools to the model. Turn this off for a model that cannot call them.
+    pub enabled: bool,
+    /// Run the read-only calls of one reply at the same time.
+    pub parallel_calls: bool,
+    /// Paths in the workspace that the agent may not write, as globs.
+    pub workspace_write_deny_globs: Vec<String>,
+}
+
+impl Default for ToolSettings {
+    fn default() -> Self {
+        Self { enabled: true, parallel_calls: true, workspace_write_deny_globs: Vec::new() }
+    }
+}

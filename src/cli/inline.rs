@@ -1,0 +1,72 @@
+//! Chat without the full screen: a line in, the answer into the terminal's own scrollback.
+
+use std::io::{IsTerminal, stdin};
+
+use super::console::await_input;
+use super::run::Runner;
+use crate::command::parse::{self, Flags, Parsed};
+use crate::command::verbs::agent::{Agent, SessionFlags};
+use crate::command::{Action, Call, Console};
+use crate::editor;
+use crate::error::{Code, Error, Result};
+use crate::view::{Role, Span, View};
+
+const ADVICE: &str = "run agentos in a terminal, or use `agentos agent -m TEXT`";
+
+pub async fn chat(mut runner: Runner, mut session_key: String) -> Result<()> {
+    let typing = stdin().is_terminal();
+    if !typing {
+        await_input(ADVICE)?;
+    }
+    // A script learns of a failed turn from the exit status; a person has seen it.
+    let mut outcome =
+        Err(Error::new(Code::NoTerminal, "there is no terminal, and nothing on standard input").hint(ADVICE));
+    while !runner.progress.out.is_closed() {
+        if typing {
+            outcome = Ok(());
+            runner.progress.prompt("› ");
+        }
+        let Some(line) = runner.read_line().await else { break };
+        if line.trim().is_empty() {
+            continue;
+        }
+        outcome = Ok(());
+        match submit(&mut runner, &session_key, line).await {
+            Ok(None | Some(Action::Follow { .. })) => {}
+            Ok(Some(Action::Quit)) => break,
+            Ok(Some(Action::OpenChat { session_key: opened })) => session_key = opened,
+            Ok(Some(Action::Edit { path })) => {
+                editor::edit(&path).unwrap_or_else(|error| runner.progress.err.error(&error, false))
+            }
+            Ok(Some(Action::OpenSetup)) => {
+                runner.progress.err.note(&View::muted("Give /onboard its options here; see /help onboard."))
+            }
+            Err(error) if typing => runner.progress.err.error(&error, false),
+            Err(error) => return Err(error),
+        }
+    }
+    outcome
+}
+
+async fn submit(runner: &mut Runner, session_key: &str, line: String) -> Result<Option<Action>> {
+    if let Some(command) = parse::slash_command(&line) {
+        return match parse::slash(command, session_key)? {
+            Parsed::Text(help) => runner.progress.out.line(help.trim_end()).map(|()| None),
+            Parsed::Verb(invocation) => runner.run(&invocation).await,
+        };
+    }
+    if runner.progress.out.is_terminal() {
+        runner
+            .progress
+            .out
+            .view(&View::Text(vec![Span::new(crate::text::assistant_label().unwrap_or_default(), Role::Accent)]))?;
+    }
+    let message = Agent {
+        message: Some(line),
+        flags: SessionFlags { session: Some(session_key.into()), ..SessionFlags::default() },
+        attended: runner.console.is_attended(),
+        output_is_final: runner.console.output_is_final(),
+        ..Agent::default()
+    };
+    runner.follow(Call::new(&message)?, &Flags::default()).await.map(|_| None)
+}

@@ -1,0 +1,219 @@
+//! The one way in. It checks authority and audits each change, so that no surface can skip either.
+
+use std::path::{Path, PathBuf};
+
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::net::UnixStream;
+
+use super::agent_tool::AgentosTool;
+use super::{Access, Command, Spec, registry, rpc};
+use crate::config::conceal_url;
+use crate::engine::{self, Caller, Commands, Engine, Event};
+use crate::error::{Code, Error, Result};
+use crate::folders::Folders;
+use crate::sessions::Session;
+use crate::tools::AnyTool;
+use crate::{audit, text};
+
+/// A command on its way to an engine, in this process or another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub method: String,
+    #[serde(default)]
+    pub params: Value,
+    /// The caller has agreed to whatever the command would ask to confirm.
+    #[serde(default)]
+    pub confirmed: bool,
+    /// The folder that the caller is in, when that is not the engine's own.
+    #[serde(default)]
+    pub cwd: Option<PathBuf>,
+}
+
+impl Call {
+    pub fn new<C: Command>(command: &C) -> Result<Self> {
+        let params = serde_json::to_value(command).map_err(|cause| Error::invalid(cause.to_string()))?;
+        Ok(Self { method: C::SPEC.method(), params, confirmed: false, cwd: None })
+    }
+
+    /// The same call, for all that came after `cursor`.
+    pub fn after(mut self, cursor: &str) -> Self {
+        if let Some(params) = self.params.as_object_mut() {
+            params.extend([("after".into(), cursor.into()), ("limit".into(), Value::Null)]);
+        }
+        self
+    }
+}
+
+/// What a command returned, as the JSON that `--json` prints.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Output(Box<RawValue>);
+
+impl Output {
+    pub(super) fn new(output: &impl Serialize) -> Result<Self> {
+        serde_json::value::to_raw_value(output).map(Self).map_err(Error::internal)
+    }
+
+    pub fn json(&self) -> &str {
+        self.0.get()
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(self.json()).map_err(Error::internal)
+    }
+}
+
+/// What a surface holds: commands in, events out.
+#[derive(Clone)]
+pub struct Client {
+    engine: Engine,
+    caller: Caller,
+}
+
+impl Client {
+    pub fn new(engine: Engine, caller: Caller) -> Self {
+        Self { engine, caller }
+    }
+
+    /// `subscriber` must not block. It is dropped once it returns false.
+    pub fn subscribe(&self, subscriber: impl FnMut(Event) -> bool + Send + 'static) {
+        self.engine.events().subscribe(subscriber);
+    }
+
+    pub async fn call<C: Command>(&self, command: &C) -> Result<C::Output> {
+        self.send(Call::new(command)?).await?.decode()
+    }
+
+    pub async fn send(&self, call: Call) -> Result<Output> {
+        let _working = self.engine.tasks().token();
+        let verb = registry::by_method(&call.method)?;
+        let (spec, allowed) = (&verb.spec, self.authorize(&verb.spec));
+        let pending = match spec.audited || allowed.is_err() {
+            true => Some(audit::begin(
+                &self.engine.store()?,
+                &self.caller.to_string(),
+                spec.path,
+                &audited(spec, &call.params),
+            )?),
+            false => None,
+        };
+        let cx = Context {
+            engine: self.engine.clone(),
+            caller: self.caller.clone(),
+            confirmed: call.confirmed,
+            cwd: call.cwd,
+        };
+        let outcome = match allowed {
+            Ok(()) => (verb.run)(cx, call.params).await,
+            Err(forbidden) => Err(forbidden),
+        };
+        let failure = outcome.as_ref().err();
+        if let Some(error) = failure.filter(|error| error.code.exit_status() == 1) {
+            tracing::error!(command = spec.path, code = %error.code, "{}", error.message);
+        }
+        // The change is made, so a failure to note that must not be reported as its own.
+        if let Some(Err(error)) = pending.map(|row| row.finish(&self.engine.store()?, failure.map(|error| error.code)))
+        {
+            self.engine
+                .warn(format!("the outcome of `{}` is missing from the audit trail: {}", spec.path, error.message));
+        }
+        outcome
+    }
+
+    fn authorize(&self, spec: &Spec) -> Result<()> {
+        if self.caller == Caller::Operator || spec.access == Access::Agent {
+            return Ok(());
+        }
+        Err(Error::new(Code::Forbidden, format!("`{}` is for the operator only", spec.path))
+            .hint("ask the user to run it; `agentos help` lists what the agent may run"))
+    }
+}
+
+/// The arguments that were given, without the private ones and cut to a sensible length.
+fn audited(spec: &Spec, params: &Value) -> serde_json::Map<String, Value> {
+    let given = params.as_object().into_iter().flatten().filter(|(_, value)| {
+        !matches!(value, Value::Null | Value::Bool(false)) && value.as_array().is_none_or(|items| !items.is_empty())
+    });
+    let shown = |name: &str, value: &Value| match value {
+        _ if spec.private.contains(&name) || spec.secret == Some(name) => "(private)".into(),
+        Value::String(text) => conceal_url(text::head(text, 500)).into(),
+        other => other.clone(),
+    };
+    given.map(|(name, value)| (name.clone(), shown(name, value))).collect()
+}
+
+/// What a running command has.
+pub struct Context {
+    pub engine: Engine,
+    pub caller: Caller,
+    confirmed: bool,
+    cwd: Option<PathBuf>,
+}
+
+impl Context {
+    /// Fails with the question, which a surface with a person at it asks before it sends the call again.
+    pub fn confirm(&self, question: String) -> Result<()> {
+        if self.confirmed {
+            Ok(())
+        } else {
+            Err(Error::new(Code::ConfirmationRequired, question).hint("pass -y to confirm"))
+        }
+    }
+
+    /// The workspace that the caller is confined to, if it is.
+    pub fn scope(&self) -> Option<&Path> {
+        match &self.caller {
+            Caller::Operator => None,
+            Caller::Agent { workspace, .. } => Some(workspace),
+        }
+    }
+
+    /// A path as the caller means it.
+    pub fn path(&self, typed: &Path) -> PathBuf {
+        self.cwd.as_deref().unwrap_or(Path::new("")).join(self.engine.folders().expand(typed))
+    }
+
+    /// The workspace that was named, or else the caller's folder. The agent always gets its own.
+    pub fn workspace(&self, named: Option<&Path>) -> Result<PathBuf> {
+        let named = || self.path(named.unwrap_or(Path::new(".")));
+        engine::real_folder(&self.scope().map_or_else(named, Into::into))
+    }
+
+    /// A session by key, name or prefix, among those that the caller may see.
+    pub fn session(&self, typed: &str) -> Result<Session> {
+        self.engine.sessions()?.find(typed, self.scope())
+    }
+
+    /// Runs `command` in the process whose turn `session` is running, when that is another one.
+    pub async fn run_in_owner<C: Command>(&self, session: &Session, command: &C) -> Result<Option<C::Output>> {
+        let owner = session.owner.as_deref().filter(|owner| !self.engine.is_listening_as(owner));
+        match owner {
+            Some(owner) if self.caller == Caller::Operator && self.engine.sessions()?.is_running(session)? => {
+                let stream = engine::socket::connect(self.engine.folders(), owner).await?;
+                rpc::send(stream, &Call::new(command)?).await?.decode().map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+/// An engine that can reach the commands.
+pub fn start_engine(folders: Folders) -> Engine {
+    Engine::new(folders, &Registry)
+}
+
+struct Registry;
+
+impl Commands for Registry {
+    fn serve(&self, engine: Engine, caller: Caller, stream: UnixStream) -> BoxFuture<'static, ()> {
+        let tasks = engine.tasks().clone();
+        Box::pin(rpc::serve(Client::new(engine, caller), tasks, stream))
+    }
+
+    fn tool(&self, engine: Engine, caller: Caller) -> Box<dyn AnyTool> {
+        Box::new(AgentosTool(Client::new(engine, caller)))
+    }
+}

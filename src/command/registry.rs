@@ -1,0 +1,139 @@
+//! The list of verbs.
+
+use clap::ArgMatches;
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use super::verbs::{
+    agent, approvals, chat, config, env, help, logs, onboard, sandbox, screen, session_files, sessions, workspace,
+};
+use super::{Action, Call, Command, Console, Context, Output, Present, Reach, Spec};
+use crate::error::{Code, Error, Result};
+use crate::text::{did_you_mean, head};
+use crate::view::View;
+
+pub static VERBS: &[Verb] = &[
+    verb::<chat::Chat>(),
+    verb::<agent::Agent>(),
+    verb::<onboard::Onboard>(),
+    verb::<onboard::Scan>(),
+    verb::<onboard::Models>(),
+    verb::<sessions::List>(),
+    verb::<sessions::Show>(),
+    verb::<sessions::Search>(),
+    verb::<sessions::Rename>(),
+    verb::<chat::Resume>(),
+    verb::<chat::Fork>(),
+    verb::<session_files::Export>(),
+    verb::<sessions::Abort>(),
+    verb::<sessions::Delete>(),
+    verb::<chat::Status>(),
+    verb::<chat::SetMode>(),
+    verb::<chat::SetModel>(),
+    verb::<chat::SetPermissions>(),
+    verb::<session_files::Reindex>(),
+    verb::<chat::Reset>(),
+    verb::<approvals::Rules>(),
+    verb::<approvals::Revoke>(),
+    verb::<approvals::Approve>(),
+    verb::<approvals::Deny>(),
+    verb::<sandbox::Status>(),
+    verb::<sandbox::On>(),
+    verb::<sandbox::Bypass>(),
+    verb::<sandbox::Full>(),
+    verb::<sandbox::Reset>(),
+    verb::<workspace::Trust>(),
+    verb::<workspace::Untrust>(),
+    verb::<config::Get>(),
+    verb::<config::Set>(),
+    verb::<config::Unset>(),
+    verb::<config::Paths>(),
+    verb::<config::Edit>(),
+    verb::<env::List>(),
+    verb::<env::Get>(),
+    verb::<env::Set>(),
+    verb::<env::Unset>(),
+    verb::<env::Import>(),
+    verb::<logs::Logs>(),
+    verb::<logs::Errors>(),
+    verb::<logs::Audit>(),
+    verb::<help::Help>(),
+    verb::<help::Completions>(),
+    verb::<chat::Exit>(),
+    verb::<screen::Recall>(),
+    verb::<screen::KeepDraft>(),
+    verb::<screen::Files>(),
+    verb::<screen::Steer>(),
+    verb::<screen::Shell>(),
+];
+
+/// What each group of verbs is about.
+pub(super) const NOUNS: &[(&str, &str)] = &[
+    ("models", "See a provider's models"),
+    ("sessions", "Find, continue, export and delete conversations"),
+    ("approvals", "See and revoke what the agent may do unasked"),
+    ("sandbox", "See and set how the agent's commands are confined"),
+    ("workspace", "Trust a folder's own agentos.toml"),
+    ("config", "Read and change settings"),
+    ("env", "Keep API keys and other variables"),
+];
+
+/// A [`Command`] with its types erased.
+pub struct Verb {
+    pub spec: Spec,
+    pub(super) arguments: fn(clap::Command) -> clap::Command,
+    pub(super) call: fn(&ArgMatches, &dyn Console) -> Result<Call>,
+    pub(super) run: fn(Context, Value) -> BoxFuture<'static, Result<Output>>,
+    pub present: fn(&Output) -> Result<(View, Option<Action>)>,
+}
+
+const fn verb<C: Command>() -> Verb {
+    Verb {
+        spec: C::SPEC,
+        arguments: C::augment_args,
+        call: |matches, console| {
+            let mut command = C::from_arg_matches(matches).map_err(Error::internal)?;
+            command.gather(console)?;
+            Call::new(&command)
+        },
+        run: |cx, params| {
+            Box::pin(async move {
+                let params = if params.is_null() { Value::Object(Default::default()) } else { params };
+                let command: C = serde_json::from_value(params).map_err(|cause| Error::invalid(cause.to_string()))?;
+                Output::new(&command.run(&cx).await?)
+            })
+        },
+        present: |output| output.decode::<C::Output>().map(|output| (output.view(), output.action())),
+    }
+}
+
+impl Verb {
+    /// The first line of its help.
+    pub fn summary(&self) -> String {
+        (self.arguments)(clap::Command::new("")).get_about().map(ToString::to_string).unwrap_or_default()
+    }
+}
+
+/// The verbs that a person can type.
+pub fn typed() -> impl Iterator<Item = &'static Verb> {
+    VERBS.iter().filter(|verb| verb.spec.reach != Reach::Internal)
+}
+
+pub fn by_method(method: &str) -> Result<&'static Verb> {
+    VERBS.iter().find(|verb| verb.spec.path.split(' ').eq(method.split('.'))).ok_or_else(|| {
+        Error::new(Code::NotFound, format!("there is no method `{}`", head(method, 100))).hint(did_you_mean(
+            method,
+            VERBS.iter().map(|verb| verb.spec.method()),
+            "call `help` for the list",
+        ))
+    })
+}
+
+/// The verb with the longest path that `words` start with, and the words after it.
+pub fn by_words(words: &[String]) -> Option<(&'static Verb, &[String])> {
+    let after = |verb: &'static Verb| {
+        let (path, rest) = words.split_at_checked(verb.spec.path.split(' ').count())?;
+        verb.spec.path.split(' ').eq(path).then_some((verb, rest))
+    };
+    typed().filter_map(after).min_by_key(|(_, rest)| rest.len())
+}

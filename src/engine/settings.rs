@@ -1,0 +1,175 @@
+//! Every feature's section, put together as `config.toml`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::ToolSettings;
+use crate::config::{Env, Schema, Secrets};
+use crate::error::Result;
+use crate::logging::{self, LogLevel};
+use crate::provider::LlmSettings;
+use crate::sandbox::{Posture, SandboxSettings, normalize_host};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Settings {
+    /// How much goes to the log: error, warn, info or debug.
+    pub log_level: LogLevel,
+    /// The most model calls in one turn; 0 for no limit.
+    pub agent_max_iterations: u32,
+    /// The most characters used from one AGENTS.md.
+    pub bootstrap_max_chars: usize,
+    /// The most characters used from all AGENTS.md files together.
+    pub bootstrap_total_max_chars: usize,
+    pub llm: LlmSettings,
+    /// Where set-up looks for a local server, by provider id, in place of its usual address.
+    pub local_servers: BTreeMap<String, String>,
+    pub tools: ToolSettings,
+    pub permissions: PermissionSettings,
+    pub sandbox: SandboxSettings,
+    pub tui: ScreenSettings,
+    pub observability: ObservabilitySettings,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            log_level: LogLevel::default(),
+            agent_max_iterations: 500,
+            bootstrap_max_chars: 20_000,
+            bootstrap_total_max_chars: 50_000,
+            llm: LlmSettings::default(),
+            local_servers: BTreeMap::new(),
+            tools: ToolSettings::default(),
+            permissions: PermissionSettings::default(),
+            sandbox: SandboxSettings::default(),
+            tui: ScreenSettings::default(),
+            observability: ObservabilitySettings::default(),
+        }
+    }
+}
+
+impl Schema for Settings {
+    fn validate(&self) -> Result<()> {
+        self.sandbox.allow_hosts.iter().try_for_each(|host| normalize_host(host).map(drop))?;
+        self.llm.validate()
+    }
+}
+
+impl Settings {
+    /// `chosen` is a session's own choice, which wins over the environment and the file.
+    pub fn posture(&self, chosen: Option<Permissions>) -> Result<Posture> {
+        let chosen = chosen.map(Ok).or_else(Permissions::from_env).transpose()?;
+        Ok(match chosen.unwrap_or(self.permissions.default_mode) {
+            Permissions::Restricted if self.sandbox.sandbox || chosen.is_some() => Posture::On,
+            Permissions::Restricted | Permissions::On => Posture::Ask,
+            Permissions::Bypass => Posture::Bypass,
+            Permissions::Full => Posture::Full,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PermissionSettings {
+    /// How far the agent is elevated: off (sandboxed), on (no sandbox, every command asks), bypass or full.
+    pub default_mode: Permissions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Permissions {
+    /// Commands run in the sandbox.
+    #[default]
+    #[serde(rename = "off", alias = "restricted")]
+    #[value(alias = "off")]
+    Restricted,
+    /// Commands run on the host, and each one asks.
+    On,
+    /// Commands run on the host without asking; file tools still keep out of secrets.
+    Bypass,
+    /// No gates at all.
+    Full,
+}
+
+impl Permissions {
+    fn from_env() -> Option<Result<Self>> {
+        let typed = std::env::var("AGENTOS_AGENT_PERMISSIONS").ok().filter(|typed| !typed.is_empty())?;
+        Some(clap::ValueEnum::from_str(&typed, true).map_err(|_| {
+            crate::error::Error::invalid(format!("AGENTOS_AGENT_PERMISSIONS cannot be `{typed}`"))
+                .hint("use restricted, on, bypass or full")
+        }))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ObservabilitySettings {
+    /// How many daily log files are kept; 0 keeps all.
+    pub log_retention_days: usize,
+}
+
+impl Default for ObservabilitySettings {
+    fn default() -> Self {
+        Self { log_retention_days: logging::DEFAULT_RETENTION_DAYS }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ScreenSettings {
+    /// A built-in theme, or a file in the config folder's themes/.
+    pub theme: String,
+    /// default, vim, emacs, or a file in the config folder's keymaps/.
+    pub keymap: String,
+    /// Take the mouse, for the wheel, clicks and selection. Off leaves selection to the terminal.
+    pub mouse: bool,
+    /// Copy a selection as soon as the button is released.
+    pub copy_on_select: bool,
+    /// How hidden work calls for attention: bell, desktop or off.
+    pub notify: Notify,
+    /// The pane that stands beside Chat from 120 columns: none, sessions or logs.
+    pub beside: Beside,
+    /// Chat's share of the width beside another pane, in percent.
+    pub split: u8,
+}
+
+impl Default for ScreenSettings {
+    fn default() -> Self {
+        let (theme, keymap) = ("terminal".into(), "default".into());
+        Self { theme, keymap, mouse: true, copy_on_select: true, notify: Notify::Bell, beside: Beside::None, split: 60 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Notify {
+    Bell,
+    Desktop,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Beside {
+    None,
+    Sessions,
+    Logs,
+}
+crate::text::display_as_serialized!(Beside);
+
+/// The settings and variables as they are now.
+pub struct Config {
+    pub settings: Settings,
+    pub env: Env,
+}
+
+impl Config {
+    pub fn secrets(&self) -> Secrets {
+        let llm = &self.settings.llm;
+        let named = llm.api_key_env.as_deref().and_then(|name| Some((name, self.env.get(name)?)));
+        Secrets::new(self.env.secrets().chain(named).chain(llm.api_key.as_deref().map(|key| ("llm.api_key", key))))
+    }
+}

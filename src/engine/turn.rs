@@ -1,0 +1,171 @@
+//! Puts together what a turn needs, runs it under the session's lock, and stores how it ended.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::live::Running;
+use super::{Caller, Config, Engine, Permissions};
+use crate::agent::{Budget, Options, Report, Turn, TurnEvent};
+use crate::approvals::{Grant, Mode};
+use crate::error::{Code, Error, Result};
+use crate::provider::Endpoint;
+use crate::sessions::{Body, Prompt, Session, Status, transcript};
+use crate::sync::lock;
+use crate::tools::{self, ToolContext};
+use crate::usage::listing;
+
+#[derive(Default)]
+pub struct TurnRequest {
+    /// `None` starts a new session.
+    pub session: Option<Session>,
+    /// A real path.
+    pub workspace: PathBuf,
+    pub prompt: Prompt,
+    pub model: Option<String>,
+    pub mode: Option<Mode>,
+    pub permissions: Option<Permissions>,
+    pub grants: Vec<Grant>,
+    pub strict_reads: bool,
+    pub timeout: Option<Duration>,
+    pub max_steps: Option<u32>,
+    pub dry_run: bool,
+    /// Someone is there to answer approvals.
+    pub attended: bool,
+    /// Streamed text cannot be taken back.
+    pub output_is_final: bool,
+}
+
+impl Engine {
+    pub async fn run_turn(&self, mut request: TurnRequest) -> Result<Report> {
+        let config = self.config(Some(&request.workspace))?;
+        let pinned = request.session.as_ref().and_then(|session| session.pinned_model.as_deref());
+        let endpoint = Endpoint::resolve(&config.settings.llm, &config.env, request.model.as_deref().or(pinned))?;
+
+        let (store, sessions) = (self.store()?, self.sessions()?);
+        let session = request.session.take().map_or_else(|| sessions.create(&request.workspace), Ok)?;
+        let turn_lock = sessions.lock(&session)?;
+        let session = sessions.adjust(session, &request.workspace, request.mode)?;
+        let running = Running {
+            cancel: CancellationToken::new(),
+            ended: CancellationToken::new(),
+            attended: request.attended,
+            steering: Arc::default(),
+        };
+        let _announce_end = running.ended.clone().drop_guard();
+        let cx = self.tool_context(&session, &config, &request, &running)?;
+        let mut model = listing::model_info(&store, &endpoint)?;
+        model.context_window = config.settings.llm.context_window.or(model.context_window);
+
+        let prompt = std::mem::take(&mut request.prompt);
+        let (session, entry) = sessions.begin_turn(&session, &self.listen()?, &endpoint.model, prompt)?;
+        let questions = self.live(&session)?.questions.clone();
+        *lock(&questions.turn) = Some(running.clone());
+        let emit = |event| self.0.events.publish_turn(&session.key, event);
+        emit(TurnEvent::TurnStarted { session: session.clone() });
+        emit(TurnEvent::Entry { entry });
+
+        let (tools, options) = (self.tools(&session, &config), options(&config, &request));
+        let (client, endpoint) = (self.models(), &endpoint);
+        let turn = Turn {
+            store: &store,
+            session: &session,
+            client,
+            endpoint,
+            model,
+            tools,
+            cx,
+            options,
+            steering: &running.steering,
+            emit: &emit,
+        };
+        let mut report =
+            Report { session_key: session.key.clone(), model: endpoint.model.clone(), ..Report::default() };
+        let outcome = within(request.timeout, &turn.cx.cancel, turn.run(&mut report)).await;
+
+        *lock(&questions.turn) = None;
+        let ended = self.store_ending(&session, outcome.as_ref().err());
+        drop(turn_lock);
+        emit(TurnEvent::TurnEnded {
+            session: ended.clone().unwrap_or(Session { status: Status::Failed, ..session.clone() }),
+        });
+        match outcome.and(ended) {
+            Ok(_) => Ok(report),
+            Err(error) => Err(error.detail("sessionKey", report.session_key).detail("text", report.text)),
+        }
+    }
+
+    fn tool_context(
+        &self,
+        session: &Session,
+        config: &Config,
+        request: &TurnRequest,
+        running: &Running,
+    ) -> Result<ToolContext> {
+        let live = self.live(session)?;
+        live.gate.set_mode(session.mode);
+        live.widen(&request.grants, request.permissions);
+        let mut policy = self.policy(&config.settings, &session.workspace, live.permissions())?;
+        policy.strict_reads = request.strict_reads;
+        Ok(ToolContext {
+            policy: Arc::new(policy),
+            gate: live.gate.clone(),
+            shell: live.shell.clone(),
+            seen: live.seen.clone(),
+            secrets: Arc::new(config.secrets()),
+            cancel: running.cancel.clone(),
+        })
+    }
+
+    fn tools(&self, session: &Session, config: &Config) -> Vec<Box<dyn tools::AnyTool>> {
+        if !config.settings.tools.enabled {
+            return Vec::new();
+        }
+        let caller = Caller::Agent { session_key: session.key.clone(), workspace: session.workspace.clone() };
+        tools::core().into_iter().chain([self.0.commands.tool(self.clone(), caller)]).collect()
+    }
+
+    fn store_ending(&self, session: &Session, failure: Option<&Error>) -> Result<Session> {
+        let status = match failure {
+            None => Status::Done,
+            Some(error) if error.code == Code::Interrupted => Status::Interrupted,
+            Some(_) => Status::Failed,
+        };
+        tracing::info!(session = session.key, model = session.model, %status, "turn ended");
+        if let Some(error) = failure {
+            let entry = self.store()?.write(|db| transcript::append(db, session.id, Body::Failure(error.clone())))?;
+            self.0.events.publish_turn(&session.key, TurnEvent::Entry { entry });
+        }
+        self.sessions()?.end_turn(session, status)
+    }
+}
+
+fn options(Config { settings, .. }: &Config, request: &TurnRequest) -> Options {
+    Options {
+        max_steps: request.max_steps.unwrap_or(settings.agent_max_iterations),
+        parallel_calls: settings.tools.parallel_calls,
+        instructions: Budget { per_file: settings.bootstrap_max_chars, total: settings.bootstrap_total_max_chars },
+        dry_run: request.dry_run,
+        output_is_final: request.output_is_final,
+    }
+}
+
+/// Past the limit the turn is interrupted rather than dropped, so that it stores what it has.
+async fn within(
+    limit: Option<Duration>,
+    cancel: &CancellationToken,
+    turn: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let Some(limit) = limit else { return turn.await };
+    let mut turn = std::pin::pin!(turn);
+    if let Ok(outcome) = tokio::time::timeout(limit, &mut turn).await {
+        return outcome;
+    }
+    cancel.cancel();
+    turn.await.map_err(|_| {
+        Error::new(Code::Timeout, format!("stopped at the time limit of {limit:?}"))
+            .hint("continue the session to go on, or raise --timeout")
+    })
+}
