@@ -163,15 +163,16 @@ fn code_is_highlighted_once_it_is_closed_and_the_roles_are_ready() {
 
 #[test]
 fn long_blocks_stream_without_laying_settled_rows_out_again() {
-    let shapes = [("```\n", "let x = 1;\n"), ("", "1. an item\n"), ("a|b\n-|-\n", "one|two\n"), ("", "Some text.\n\n")];
+    let shapes =
+        [("```\n", "let x = 1;\n"), ("", "1. an item\n"), ("a|b\n-|-\n", "`x`|**y**\n"), ("", "Some text.\n\n")];
     for (opening, line) in shapes {
         let mut stream = MarkdownStream::new(40);
-        stream.push(&format!("{opening}{}", line.repeat(10)));
+        stream.push(&format!("{opening}{}", line.repeat(250)));
         stream.layout(&mut NoHighlights);
         let address = |stream: &MarkdownStream| stream.row(0).unwrap().spans.as_ptr();
         let first = address(&stream);
         for _ in 0..3_000 {
-            for delta in [&line[..2], &line[2..]] {
+            for delta in [&line[..7], &line[7..]] {
                 stream.push(delta);
                 stream.layout(&mut NoHighlights);
                 assert_eq!(address(&stream), first, "{line}");

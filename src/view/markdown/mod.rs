@@ -51,6 +51,7 @@ enum Inside {
         fence: String,
     },
     Table {
+        start: usize,
         head: String,
         widths: Vec<usize>,
     },

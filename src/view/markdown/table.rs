@@ -10,6 +10,9 @@ use crate::view::wrap::wrap;
 
 /// A column is not squeezed to less than this.
 const NARROWEST_COLUMN: usize = 12;
+/// In a table of more bytes than this, a cell that is still arriving does not widen its column. Its markup shows
+/// until it is closed, so each row would otherwise have the whole table laid out again.
+const SHORT_TABLE: usize = 2_000;
 const SEPARATOR: &str = " │ ";
 const SEPARATOR_WIDTH: usize = 3;
 
@@ -26,15 +29,16 @@ impl Blocks<'_> {
         let records = read(events);
         let Some((header, body)) = records.split_first() else { return Ok(()) };
         let room = self.page.room();
-        let (head, earlier_widths) = match std::mem::take(&mut self.resumed) {
-            Inside::Table { head, widths } => (Some(head), Some(widths)),
-            _ => (self.lines_from(start, 2).map(String::from), None),
+        let (start, head, earlier_widths) = match std::mem::take(&mut self.resumed) {
+            Inside::Table { start, head, widths } => (start, Some(head), Some(widths)),
+            _ => (start, self.lines_from(start, 2).map(String::from), None),
         };
         let has_ended = |record: &&Record| self.source.get(..record.end).is_some_and(|text| text.ends_with('\n'));
         let (settled, open) = body.split_at(body.iter().take_while(has_ended).count());
         let base = earlier_widths.clone().unwrap_or_else(|| vec![1; alignments.len()]);
         let settled_widths = widen(base, [header].into_iter().chain(settled), room);
-        let widths = widen(settled_widths.clone(), open, room);
+        let may_widen = self.source.len() - start <= SHORT_TABLE || self.source.ends_with('|');
+        let widths = widen(settled_widths.clone(), open.iter().filter(|_| may_widen), room);
         let is_resumed = earlier_widths.is_some();
         if earlier_widths.is_some_and(|earlier| earlier != widths) {
             return Err(NeedsWholeBlock);
@@ -60,7 +64,7 @@ impl Blocks<'_> {
                 self.page.extend(record_rows(header, record, room));
             }
             if let Some(head) = head.take_if(|_| index + 1 == settled.len()) {
-                self.mark(record.end, Inside::Table { head, widths: widths.clone() });
+                self.mark(record.end, Inside::Table { start, head, widths: widths.clone() });
             }
         }
         Ok(())
