@@ -8,8 +8,8 @@ use nix::unistd::{AccessFlags, access};
 use super::paths::real_path;
 use super::plan::Rules;
 use super::settings::Tier;
-use super::{Access, Policy, Verdict};
-use crate::approvals::Grant;
+use super::{Access, Call, Verdict};
+use crate::approvals::{Grant, Mode};
 
 const PATH_SIGNS: [&str; 5] =
     ["read-only file system", "permission denied", "operation not permitted", "resource busy", "eacces"];
@@ -29,8 +29,8 @@ const NETWORK_SIGNS: [&str; 12] = [
     "unable to connect to",
 ];
 
-/// Some programs name the path a few lines above the cause.
-const LINES_ABOVE: usize = 3;
+/// These seldom have another cause.
+const SUREST_SIGNS: [&str; 3] = ["read-only file system", "address family not supported", "eafnosupport"];
 
 /// Bounds on the work that output can cause.
 const MOST_SIGNS: usize = 10;
@@ -48,34 +48,55 @@ pub enum Denial {
 }
 
 pub struct Scene<'a> {
-    pub policy: &'a Policy,
+    pub call: &'a Call<'a>,
     pub rules: &'a Rules,
     pub grants: &'a [Grant],
-    pub workdir: &'a Path,
+
     pub tier: Tier,
-    pub read_only: bool,
 }
 
 impl Scene<'_> {
-    pub fn find(&self, output: &str) -> Option<Denial> {
+    pub fn find(&self, exit_code: i32, output: &str) -> Option<Denial> {
+        match exit_code {
+            // A pipe or `&` can hide a failure, but a command that reports success is never run again.
+            0 if shows(output, &SUREST_SIGNS) => match self.diagnose(output)? {
+                Denial::Grantable { reason, .. } => Some(Denial::Likely(format!(
+                    "{reason} Approval is asked for only when a command exits with an error."
+                ))),
+                Denial::Final(note) | Denial::Likely(note) => Some(Denial::Likely(note)),
+            },
+            // 126 is for a file that cannot be run, which reads like a denied write.
+            0 | 126 => None,
+            _ => self.diagnose(output),
+        }
+    }
+
+    fn diagnose(&self, output: &str) -> Option<Denial> {
         let lines: Vec<_> = output.lines().collect();
-        let shows = |text: &str, signs: &[&str]| {
-            let text = text.to_lowercase();
-            signs.iter().any(|sign| text.contains(sign))
-        };
         let signs = lines.iter().enumerate().filter(|(_, line)| shows(line, &PATH_SIGNS)).take(MOST_SIGNS);
         let mut named = signs.flat_map(|(index, line)| {
             let mut found = names(line);
-            if !found.iter().any(|name| name.contains(['/', '.'])) {
-                let above = lines.iter().take(index).rev().take(LINES_ABOVE).flat_map(|line| names(line));
-                found.extend(above.filter(|name| name.starts_with('/')));
+            match lines.get(..index).unwrap_or_default() {
+                [.., action, _, heading] if heading.trim() == "Caused by:" => found.extend(names(action)),
+                // Python's locks live there, and their error names no path.
+                [.., call, _] | [.., call] if call.contains("SemLock(") => found.push("/dev/shm"),
+                _ => {}
             }
             found.into_iter().take(MOST_NAMES)
         });
-        named.find_map(|name| self.path_denial(&real_path(&self.workdir.join(name)))).or_else(|| {
-            let on_macos = self.tier == Tier::Seatbelt && shows(output, &["operation not permitted"]);
-            (shows(output, &NETWORK_SIGNS) || on_macos).then(|| self.network_denial()).flatten()
-        })
+        let start = self.starting_folder();
+        let on_macos = self.tier == Tier::Seatbelt && shows(output, &["operation not permitted"]);
+        let unplaced = "The sandbox allows writes only in the workspace and $TMPDIR. Use a full path to ask for more.";
+        (named.find_map(|name| self.path_denial(&locate(&start, name))))
+            .or_else(|| (shows(output, &NETWORK_SIGNS) || on_macos).then(|| self.network_denial()).flatten())
+            .or_else(|| shows(output, &["read-only file system"]).then(|| Denial::Likely(unplaced.into())))
+    }
+
+    /// What the command's relative paths most likely start from.
+    fn starting_folder(&self) -> PathBuf {
+        let mut words = shlex::Shlex::new(self.call.command);
+        let entered = words.next().filter(|word| word == "cd").and_then(|_| words.next()).unwrap_or_default();
+        self.call.workdir.join(self.call.policy.folders.expand(Path::new(entered.trim_end_matches(';'))))
     }
 
     fn path_denial(&self, path: &Path) -> Option<Denial> {
@@ -90,10 +111,15 @@ impl Scene<'_> {
         // What is not there yet can only be granted through the folder that is to hold it.
         let existing = path.ancestors().find(|place| place.exists())?;
         let is_writable = self.rules.allows_write(path);
-        let (reason, grant) = match self.policy.judge(path, Access::Write, self.grants) {
+        let (reason, grant) = match self.call.policy.judge(path, Access::Write, self.grants) {
+            // To remove or replace a granted path is to change the folder around it.
+            _ if self.rules.writable.contains(path) && path != self.call.policy.workspace && existing == path => (
+                format!("The sandbox kept the command from removing or replacing {shown}."),
+                Grant::Write(path.parent()?.into()),
+            ),
             _ if is_writable => return self.listed_folder_denial(path, existing),
             Verdict::Forbid { reason } => return Some(Denial::Final(reason)),
-            _ if self.read_only && path.starts_with(&self.policy.workspace) => {
+            _ if self.call.gate.mode() == Mode::ReadOnly && path.starts_with(&self.call.policy.workspace) => {
                 return Some(Denial::Final("The workspace cannot be changed in read-only mode.".into()));
             }
             Verdict::Ask { reason, grant: grant @ Grant::WriteProtected(_) } => (reason, grant),
@@ -103,7 +129,7 @@ impl Scene<'_> {
             }
         };
         // When the user could not write there either, no grant helps.
-        let would_help = access(existing, AccessFlags::W_OK).is_ok() && existing != Path::new("/");
+        let would_help = access(existing, AccessFlags::W_OK).is_ok() && grant != Grant::Write("/".into());
         (would_help && !self.grants.iter().any(|held| held.covers(&grant)))
             .then_some(Denial::Grantable { reason, grant })
     }
@@ -130,6 +156,17 @@ impl Scene<'_> {
     }
 }
 
+fn shows(text: &str, signs: &[&str]) -> bool {
+    let text = text.to_ascii_lowercase();
+    signs.iter().any(|sign| text.contains(sign))
+}
+
+/// Git names its own files from the top of the repository.
+fn locate(start: &Path, name: &str) -> PathBuf {
+    let top = start.ancestors().find(|folder| name.starts_with(".git/") && folder.join(".git").exists());
+    real_path(&top.unwrap_or(start).join(name))
+}
+
 /// What could be a path in an error line, the likeliest first.
 fn names(line: &str) -> Vec<&str> {
     let quoted = line.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2).collect::<Vec<_>>().into_iter().rev();
@@ -139,6 +176,6 @@ fn names(line: &str) -> Vec<&str> {
     let whole = fields.iter().copied().filter(|field| field.starts_with('/') || !field.contains(' '));
     let words = line.split_whitespace().skip(1).filter(|word| word.contains('/') && !word.contains("://"));
     let words = words.map(|word| word.trim_matches(|c: char| "'\"`‘’:,;()[]".contains(c)));
-    let fits = |name: &&str| !name.is_empty() && PathBuf::from(name).components().count() < 64;
+    let fits = |name: &&str| !name.is_empty() && Path::new(name).components().count() < 64;
     quoted.chain(whole).chain(words).filter(fits).collect()
 }

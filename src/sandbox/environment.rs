@@ -44,6 +44,8 @@ pub fn variables(
     let proxy_port = proxy_port.filter(|_| rules.is_some_and(|rules| !rules.network));
     let mut variables = inherited(policy, proxy_port.is_none());
     let usual_path = variables.remove("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    // Without it, bash looks the user up at every start.
+    variables.entry("SHELL".into()).or_insert_with(|| "/bin/sh".into());
     let mut set = |name: &str, value: String| variables.insert(name.into(), value);
     let text = |path: &Path| path.to_string_lossy().into_owned();
 

@@ -171,11 +171,12 @@ impl Policy {
         }
         let mut guards = places::protected(self);
         guards.extend(Repositories::around(self).guards);
+        guards.retain(|guard| within(path, &guard.path));
         // File tools have no business inside any repository's own folder, however deep it lies.
-        if path.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+        if guards.is_empty() && path.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
             guards.push(Guard { path: path.into(), kind: Kind::Git });
         }
-        let guard = guards.iter().find(|guard| within(path, &guard.path) && !guard.is_lifted(grants))?;
+        let guard = guards.iter().find(|guard| !guard.is_lifted(grants))?;
         Some(guard.kind.verdict(path, &guard.path))
     }
 }

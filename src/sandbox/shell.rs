@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::denial::{self, Denial};
+use super::denial::{Denial, Scene};
 use super::job::{self, Ending};
 use super::launch::{Cell, Helper, create_own_folders};
 use super::network::Visit;
@@ -114,7 +114,7 @@ impl Shell {
             outcome.refusals.extend(visit.refusals());
             match denial.filter(|_| outcome.refusals.is_empty()) {
                 Some(Denial::Grantable { reason, grant }) if granted.len() < MOST_RETRIES => {
-                    match call.ask(format!("{reason} With approval, the whole command runs again."), &grant).await {
+                    match call.ask(format!("{reason} For a retry, the whole command runs again."), &grant).await {
                         Ok(()) => {
                             granted.push(grant);
                             continue;
@@ -209,23 +209,16 @@ impl Session {
         }
         let watch = held.layout.as_ref().map(Watch::begin);
         let finished = job::run(&mut held.cell, call, visit.asking.subscribe()).await;
-        let changes = watch.map(Watch::undo_changes).unwrap_or_default();
+        let changes = watch.map(|mut watch| watch.undo_changes()).unwrap_or_default();
         let finished = finished.cannot("run a command in", call.workdir.display())?;
 
         let output = finished.capture.into_text(call.output_limit, call.secrets);
-        let denial =
-            held.layout.as_ref().filter(|_| matches!(finished.ending, Ending::Exited(1..))).and_then(|layout| {
-                let (tier, read_only) = (self.helper.tier, held.read_only);
-                denial::Scene {
-                    policy: call.policy,
-                    rules: &layout.rules,
-                    grants: &held.grants,
-                    workdir: call.workdir,
-                    tier,
-                    read_only,
-                }
-                .find(&output)
-            });
+        let denial = match (&held.layout, finished.ending) {
+            (Some(layout), Ending::Exited(code)) => {
+                Scene { call, rules: &layout.rules, grants: &held.grants, tier: self.helper.tier }.find(code, &output)
+            }
+            _ => None,
+        };
         self.idle = Some(held).filter(|_| finished.ending != Ending::Lost);
         let in_background =
             |log: PathBuf| format!("A background process is still running. Its output goes to {}.", log.display());
@@ -271,7 +264,7 @@ async fn review(call: &Call<'_>, change: Change) -> Result<()> {
     let mut refusal = match change.guard.kind.verdict(path, path) {
         Verdict::Ask { reason, grant } => {
             let reason = undone(reason);
-            match call.ask(format!("{reason} With approval, the change is made again."), &grant).await {
+            match call.ask(format!("{reason} The change can be put back."), &grant).await {
                 Ok(()) => return change.redo().cannot("write", path.display()),
                 Err(refusal) => explained(refusal, &reason),
             }

@@ -83,7 +83,9 @@ fn timeout(seconds: Option<f64>) -> Result<Duration> {
 
 fn workdir(typed: &str, cx: &ToolContext) -> Result<PathBuf> {
     let path = cx.policy.resolve(Path::new(typed));
-    if let Verdict::Forbid { reason } = cx.policy.judge(&path, Access::Read, &[]) {
+    if path != cx.policy.workspace
+        && let Verdict::Forbid { reason } = cx.policy.judge(&path, Access::Read, &[])
+    {
         return Err(Error::new(Code::Denied, reason));
     }
     if !path.is_dir() {

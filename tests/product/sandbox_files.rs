@@ -42,11 +42,16 @@ async fn a_write_outside_is_denied_and_a_retry_gets_just_that_grant() {
 
         rig.answer(Decision::Once);
         rig.ok("touch ../outside/f").await;
-        rig.denied("echo x > ../outside/f").await;
+        rig.denied("cd ../outside && echo x > f").await;
+        rig.questions();
+        (0..2).for_each(|_| rig.answer(Decision::Once));
+        rig.ok("rm ../outside/f").await;
+        assert_eq!(rig.asked_grants(), ["outside/f", "outside"].map(|path| Grant::Write(rig.root.join(path))));
         rig.answer(Decision::Session);
         rig.ok("mkdir ../outside/d").await;
         rig.ok("echo x > ../outside/f").await;
         rig.denied("touch ~/f").await;
+        rig.denied(r#"printf 'error: failed to create `%s`\n\nCaused by:\n  Permission denied' ~/f; false"#).await;
     }
 }
 
@@ -55,6 +60,8 @@ async fn an_ordinary_permission_error_asks_nothing() {
     for rig in Rig::tiers("work") {
         assert!(rig.run("touch script; ./script").await.text.starts_with("exit_code=126"));
         assert!(!rig.run("chmod 444 script; echo x > script").await.text.contains("Denied"));
+        let traceback = r#"echo '  File "/etc/passwd", line 1'; echo 'PermissionError: Permission denied'; false"#;
+        assert!(!rig.run(traceback).await.text.contains("Denied"));
         assert!(!rig.run("/etc/passwd").await.text.contains("Denied"));
         assert_eq!(rig.questions(), []);
     }

@@ -124,6 +124,7 @@ async fn without_namespaces_the_network_is_all_or_nothing() {
     rig.answer(Decision::Once);
     assert!(rig.ok(&direct).await.starts_with("outside"));
     rig.denied(&direct).await;
+    assert!(rig.ok(&format!("{direct} | cat")).await.contains("kept the command off the network"));
 }
 
 #[tokio::test]

@@ -111,6 +111,8 @@ impl Rig {
     pub fn set_variables(&mut self, extra: &[(&str, &str)]) {
         let finds_tools = |name: &str| name == "PATH" || name.starts_with("RUSTUP_");
         let mut variables: BTreeMap<_, _> = std::env::vars().filter(|(name, _)| finds_tools(name)).collect();
+        let rustup = std::env::home_dir().unwrap().join(".rustup");
+        variables.entry("RUSTUP_HOME".into()).or_insert(rustup.display().to_string());
         variables.extend(extra.iter().map(|(name, value)| (name.to_string(), value.to_string())));
         self.change_policy(|policy| policy.with_variables(variables));
     }

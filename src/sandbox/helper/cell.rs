@@ -17,6 +17,7 @@ use crate::sandbox::plan::{Plan, Reply, Setup, Step};
 use crate::sandbox::wire;
 
 pub fn serve(peer: &UnixStream, setup: &Setup, abi: i32) -> io::Result<()> {
+    system::prepare_cell()?;
     let plan: Plan = wire::read(peer)?;
     let confined = plan.rules.as_ref().map_or(Ok(()), |rules| system::confine(rules, setup, abi));
     wire::write(peer, &confined.as_ref().map_err(ToString::to_string))?;

@@ -58,6 +58,11 @@ pub fn prepare_keeper(setup: &Setup) -> io::Result<i32> {
     Ok(if version < abi::RENAME { 0 } else { version })
 }
 
+/// A cell would keep the warden from seeing that the keeper has gone.
+pub fn prepare_cell() -> io::Result<()> {
+    Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
+}
+
 pub fn confine(rules: &Rules, setup: &Setup, version: i32) -> io::Result<()> {
     let has_namespaces = setup.tier == Tier::Namespaces;
     if has_namespaces {

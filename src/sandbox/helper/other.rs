@@ -27,6 +27,10 @@ pub fn prepare_keeper(_: &Setup) -> io::Result<i32> {
     Ok(0)
 }
 
+pub fn prepare_cell() -> io::Result<()> {
+    Ok(())
+}
+
 pub fn confine(_: &Rules, _: &Setup, _: i32) -> io::Result<()> {
     Ok(())
 }

@@ -78,7 +78,8 @@ impl Repositories {
 
     fn guard_folder(&mut self, policy: &Policy, folder: &Path, top: &Path, kind: Kind) {
         self.guard(folder, ["hooks", "config", "config.worktree", "commondir"], kind);
-        let global = [policy.folders.home.join(".gitconfig"), places::config_home(policy).join("git/config")];
+        let mut global = vec![policy.folders.home.join(".gitconfig"), places::config_home(policy).join("git/config")];
+        global.extend(policy.variable("GIT_CONFIG_GLOBAL").map(PathBuf::from));
         for file in [folder.join("config"), folder.join("config.worktree")].iter().chain(&global) {
             let text = settings_text(file);
             let paths = |name| git_config::values(&text, name).map(|value| policy.folders.expand(Path::new(value)));

@@ -1,6 +1,6 @@
 //! A policy, applied to the disk as it is now: what the kernel is to enforce, and what must be checked afterwards.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -12,7 +12,7 @@ use crate::sandbox::settings::Tier;
 use crate::sandbox::{Policy, caches};
 
 /// File times advance in ticks, so a time this recent does not prove that nothing changed since.
-const CLOCK_TICK: Duration = Duration::from_millis(20);
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// An inode and a time.
 type Stamp = Option<(u64, SystemTime)>;
@@ -42,7 +42,7 @@ impl Layout {
 
         let mut roots = granted_roots(policy, grants);
         roots.extend(repositories.writable.filter(|_| !read_only).into_iter().chain([policy.workspace.clone()]));
-        let sources = sources(&guards, &roots, started);
+        let sources = sources(&guards, &roots, tier, started);
         roots.retain(|root| root.exists() && !guards.iter().any(|guard| root.starts_with(&guard.path)));
 
         let paths = |kind| guards.iter().filter(move |guard| guard.kind == kind).map(|guard| guard.path.clone());
@@ -77,10 +77,13 @@ fn granted_roots(policy: &Policy, grants: &[Grant]) -> BTreeSet<PathBuf> {
         Grant::Write(path) | Grant::WriteProtected(path) if real_path(path) == *path => Some(path.clone()),
         _ => None,
     });
-    let is_inside = |path: &PathBuf| path.starts_with(&policy.workspace);
     let configured = policy.settings.extra_rw_mounts.iter().map(|path| policy.resolve(path));
-    // A root of its own would be a mount of its own, which cannot be replaced by a rename.
-    granted.chain(configured).filter(|path| !is_inside(path)).collect()
+    let all: Vec<_> = granted.chain(configured).collect();
+    // A root inside another would be a mount of its own, which cannot be removed or replaced.
+    let is_nested = |path: &Path| {
+        path.starts_with(&policy.workspace) || all.iter().any(|other| other != path && path.starts_with(other))
+    };
+    all.iter().filter(|path| !is_nested(path)).cloned().collect()
 }
 
 /// Whether the kernel can keep `guard` unwritable inside a writable folder.
@@ -108,11 +111,19 @@ fn anchors(rules: &Rules, tier: Tier) -> Vec<Stamp> {
 }
 
 /// A folder's time changes whenever an entry comes, goes or is replaced, so a few folders stand for all the guards.
-fn sources(guards: &[Guard], roots: &BTreeSet<PathBuf>, started: SystemTime) -> Option<Vec<(PathBuf, Stamp)>> {
-    let folders = guards.iter().map(|guard| &guard.path).chain(roots).flat_map(|path| path.ancestors().skip(1));
+fn sources(
+    guards: &[Guard],
+    roots: &BTreeSet<PathBuf>,
+    tier: Tier,
+    started: SystemTime,
+) -> Option<Vec<(PathBuf, Stamp)>> {
+    let parents: HashSet<_> =
+        guards.iter().map(|guard| &guard.path).chain(roots).filter_map(|path| path.parent()).collect();
+    let levels = if tier == Tier::Landlock { usize::MAX } else { 1 };
+    let folders =
+        parents.into_iter().flat_map(|parent| parent.ancestors().filter(|folder| folder.exists()).take(levels));
     let git_files = guards.iter().filter(|guard| guard.kind == Kind::Git).map(|guard| guard.path.as_path());
-    let own = guards.iter().filter(|guard| guard.kind == Kind::Own).map(|guard| guard.path.as_path());
-    let paths: BTreeSet<_> = folders.chain(git_files).chain(own).collect();
+    let paths: HashSet<_> = folders.chain(git_files).collect();
     let stamps: Vec<_> = paths.into_iter().filter_map(|path| Some((path.to_owned(), Some(modified(path)?)))).collect();
     let is_recent = |time: SystemTime| time + CLOCK_TICK > started && time < SystemTime::now() + CLOCK_TICK;
     (!stamps.iter().any(|(_, stamp)| stamp.is_some_and(|(_, time)| is_recent(time)))).then_some(stamps)

@@ -83,7 +83,7 @@ impl Guard {
     }
 
     pub fn is_lifted(&self, grants: &[Grant]) -> bool {
-        let opens = |grant: &Grant| matches!(grant, Grant::WriteProtected(path) if self.path.starts_with(path));
+        let opens = |grant: &Grant| matches!(grant, Grant::WriteProtected(path) if *path == self.path);
         self.kind.can_be_lifted() && grants.iter().any(opens)
     }
 }

@@ -94,7 +94,9 @@ pub fn secrets(policy: &Policy) -> Vec<Guard> {
         guards.extend(Guard::along(&cargo, name, Kind::TokenSettings));
     }
     let opened: Vec<_> = policy.settings.extra_ro_mounts.iter().map(|path| policy.resolve(path)).collect();
-    guards.retain(|guard| !opened.contains(&guard.path));
+    // `AGENTOS_HOME` can lie in one of these folders, and commands need their caches.
+    let cache = real_path(&policy.folders.cache);
+    guards.retain(|guard| !opened.contains(&guard.path) && !cache.starts_with(&guard.path));
     for own in [&policy.folders.data, &policy.folders.config_file] {
         guards.extend(Guard::along(&policy.workspace, own, Kind::Secret));
     }

@@ -57,14 +57,21 @@ impl Watch {
         }
     }
 
-    pub fn undo_changes(self) -> Vec<Change> {
+    pub fn undo_changes(&mut self) -> Vec<Change> {
         let mut changes = Vec::new();
-        for path in self.ways.into_iter().filter(|way| is_detour(way)) {
+        for path in std::mem::take(&mut self.ways).into_iter().filter(|way| is_detour(way)) {
             let kind = if path.ends_with(".git") { Kind::Git } else { Kind::Link };
             changes.extend(Change::undo(Guard { path, kind }, Tree::new()));
         }
-        changes.extend(self.guards.into_iter().filter_map(|(guard, before)| Change::undo(guard, before)));
+        changes.extend(self.guards.drain(..).filter_map(|(guard, before)| Change::undo(guard, before)));
         changes
+    }
+}
+
+/// An abandoned call is undone too.
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.undo_changes();
     }
 }
 
