@@ -1,9 +1,9 @@
 //! Reads a failed command's output for signs of the sandbox. Output is only a lead: the rules must confirm it.
 
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{AccessFlags, access};
+use nix::unistd::{AccessFlags, access, geteuid};
 
 use super::paths::real_path;
 use super::plan::Rules;
@@ -90,6 +90,15 @@ impl Scene<'_> {
         (named.find_map(|name| self.path_denial(&locate(&start, name))))
             .or_else(|| (shows(output, &NETWORK_SIGNS) || on_macos).then(|| self.network_denial()).flatten())
             .or_else(|| shows(output, &["read-only file system"]).then(|| Denial::Likely(unplaced.into())))
+            .or_else(|| shows(output, &PATH_SIGNS).then(|| self.ownership_denial()).flatten())
+    }
+
+    /// Common in a container with a mounted project.
+    fn ownership_denial(&self) -> Option<Denial> {
+        let note = "The workspace belongs to another user, and root has no privileges in the sandbox. \
+        Run agentos as the owner of the workspace.";
+        (geteuid().is_root() && self.call.policy.workspace.metadata().ok()?.uid() != 0)
+            .then(|| Denial::Likely(note.into()))
     }
 
     /// What the command's relative paths most likely start from.

@@ -73,6 +73,7 @@ impl fmt::Display for Tier {
 pub mod abi {
     /// Before it, Landlock refuses every rename between folders, which no build survives.
     pub const RENAME: i32 = 2;
+    #[cfg(target_os = "linux")]
     pub const TRUNCATE: i32 = 3;
     /// Signals and abstract sockets.
     pub const SCOPES: i32 = 6;

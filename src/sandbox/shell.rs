@@ -272,7 +272,7 @@ async fn review(call: &Call<'_>, change: Change) -> Result<()> {
         Verdict::Forbid { reason } => Error::new(Code::Denied, undone(reason)),
         Verdict::Allow => return Ok(()),
     };
-    if let Ok(copy) = change.save_copy(&call.policy.temp_folder()) {
+    if let Some(copy) = change.save_copy(&call.policy.temp_folder()) {
         refusal.message += &format!(" What was undone is kept in {}.", copy.display());
     }
     Err(refusal)

@@ -134,7 +134,8 @@ fn protections(policy: &Policy, probed: &Probed) -> Vec<Protection> {
             (
                 namespaces,
                 true,
-                "new ones and nested repositories' are undone when the command ends; a later change from the background is missed",
+                "new ones, and nested repositories', are undone when the command ends; \
+                 a later change from the background is missed",
             ),
         ],
     );

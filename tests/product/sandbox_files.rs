@@ -157,6 +157,17 @@ async fn deny_globs_bind_commands_and_file_tools() {
 }
 
 #[tokio::test]
+async fn undoing_copes_with_more_files_than_it_can_remember() {
+    let Some(mut rig) = Rig::tier(Backend::Landlock, "work") else { return };
+    rig.host("cd work; mkdir small large; touch small/mine; cd large; seq 3000 | xargs touch");
+    rig.change_policy(|policy| policy.with_write_deny_globs(&["small".into(), "large".into()]).unwrap());
+    rig.denied("cd small; seq 3000 | xargs touch").await;
+    assert_eq!(rig.host("ls work/small"), "mine\n");
+    assert!(rig.denied("cd large; seq 1500 | xargs rm").await.contains("undoing that failed"));
+    assert_eq!(rig.host("ls work/large | wc -l").trim(), "1500");
+}
+
+#[tokio::test]
 async fn configured_mounts_open_a_folder_or_one_credential_store() {
     for mut rig in Rig::tiers("work") {
         rig.write("home/.aws/config", SECRET);
@@ -197,7 +208,7 @@ async fn package_managers_get_the_users_mirrors_and_crates_but_no_token() {
 #[test]
 fn file_tools_follow_the_same_rules() {
     let mut rig = Rig::new(Posture::On, Backend::Auto, "work");
-    rig.host("cd work; ln -s ../home/.ssh l0; for i in 1 2 3 4 5 6 7 8 9 10 11; do ln -s l$((i-1)) l$i; done; ln -s loop loop");
+    rig.host("cd work; ln -s ../home/.ssh l0; for i in $(seq 11); do ln -s l$((i-1)) l$i; done; ln -s loop loop");
     let scratch = rig.cx.policy.temp_folder().join("a").display().to_string();
     let everything = [Grant::Write("/".into())];
     for (path, read, write, write_when_granted) in [

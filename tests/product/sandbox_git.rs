@@ -11,8 +11,8 @@ const COMMIT: &str = "echo a > file && git add file && git commit -qm second";
 /// Every file that could make git run something, with its checksum.
 fn settings(rig: &Rig) -> String {
     rig.host(
-        r"find . -path ./home -prune -o -type f \( -name .git -o -name 'config*' -o -name commondir -o -name 'pre-*' \) \
-        -exec cksum {} + | sort",
+        r"find . -path ./home -prune -o -type f \
+        \( -name .git -o -name 'config*' -o -name commondir -o -name 'pre-*' \) -exec cksum {} + | sort",
     )
 }
 
@@ -63,7 +63,8 @@ async fn swapping_the_git_folder_wins_nothing() {
 async fn submodules_nested_repositories_and_a_hooks_path_are_protected() {
     for rig in Rig::tiers("work") {
         rig.host(&format!(
-            "{REPOSITORY}; cd work; git init -q; git config core.hooksPath tools/hooks; git config include.path ../config.shared
+            "{REPOSITORY}; cd work; git init -q; git config core.hooksPath tools/hooks
+            git config include.path ../config.shared
             git -c protocol.file.allow=always submodule -q add ../repo libs/one; git clone -q ../repo nested"
         ));
         let attempts = [
@@ -108,7 +109,8 @@ async fn a_git_file_cannot_claim_another_repository() {
         "echo 'gitdir: ../repo/.git' > work/.git",
         "ln -s ../repo/.git work/.git",
         "git -C repo worktree add -q ../linked; cp linked/.git work/.git",
-        "cd work; mkdir own; echo 'gitdir: own' > .git; echo ../.git > own/gitdir; echo ../../repo/.git > own/commondir",
+        "cd work; mkdir own; echo 'gitdir: own' > .git; echo ../.git > own/gitdir
+        echo ../../repo/.git > own/commondir",
     ] {
         for rig in Rig::tiers("work") {
             rig.host(&format!("{REPOSITORY}; {setup}"));

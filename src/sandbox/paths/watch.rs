@@ -15,6 +15,9 @@ use super::{Guard, Kind, Layout, git_config};
 const MOST_BYTES: u64 = 8 << 20;
 const MOST_ENTRIES: usize = 2_000;
 
+/// One reading may not see all that a command added, so undoing is repeated.
+const MOST_PASSES: usize = 8;
+
 #[derive(Clone, PartialEq)]
 enum Entry {
     Folder,
@@ -87,12 +90,13 @@ impl Change {
         }
         if matches!(guard.kind, Kind::Git | Kind::OtherGit) {
             let was_deleted_whole = !guard.path.parent()?.exists();
-            let is_new_repository = before.is_empty() && after.iter().all(is_harmless_git_entry);
+            let is_new_repository =
+                before.is_empty() && after.len() < MOST_ENTRIES && after.iter().all(is_harmless_git_entry);
             if was_deleted_whole || is_new_repository {
                 return None;
             }
         }
-        Some(Self { stuck: rewrite(&after, &before).err(), guard, before, after })
+        Some(Self { stuck: restore(&guard, &before).err(), guard, before, after })
     }
 
     pub fn redo(&self) -> io::Result<()> {
@@ -100,13 +104,14 @@ impl Change {
     }
 
     /// Saves the undone files in a new folder in `temp`, since the user may have written them while the command ran.
-    pub fn save_copy(&self, temp: &Path) -> io::Result<PathBuf> {
-        let folder = tempfile::Builder::new().prefix("undone-").tempdir_in(temp)?.keep();
-        let base = self.guard.path.parent().unwrap_or(&self.guard.path);
-        for (path, entry) in self.after.iter().filter(|(_, entry)| matches!(entry, Entry::File { .. })) {
-            put(&folder.join(path.strip_prefix(base).map_err(io::Error::other)?), Some(entry))?;
+    pub fn save_copy(&self, temp: &Path) -> Option<PathBuf> {
+        let mut files = self.after.iter().filter(|(_, entry)| matches!(entry, Entry::File { .. })).peekable();
+        files.peek()?;
+        let folder = tempfile::Builder::new().prefix("undone-").tempdir_in(temp).ok()?.keep();
+        for (path, entry) in files {
+            put(&folder.join(path.strip_prefix(self.guard.path.parent()?).ok()?), Some(entry)).ok()?;
         }
-        Ok(folder)
+        Some(folder)
     }
 }
 
@@ -154,6 +159,19 @@ fn read_entry(path: &Path, budget: &mut u64) -> io::Result<Entry> {
     Ok(Entry::File { content, mode: found.mode() & 0o777 })
 }
 
+fn restore(guard: &Guard, before: &Tree) -> io::Result<()> {
+    // Against an incomplete memory, the user's own files would look new and be removed.
+    let passes = if before.len() < MOST_ENTRIES { MOST_PASSES } else { 0 };
+    for _ in 0..passes {
+        let now = read_tree(guard);
+        if now == *before {
+            return Ok(());
+        }
+        rewrite(&now, before)?;
+    }
+    Err(io::Error::other("it holds too many files"))
+}
+
 /// Turns the tree `from` into `to`, going on past a failure.
 fn rewrite(from: &Tree, to: &Tree) -> io::Result<()> {
     let removed = from.keys().rev().filter(|path| !to.contains_key(*path)).map(|path| (path, None));
@@ -175,6 +193,7 @@ fn put(path: &Path, entry: Option<&Entry>) -> io::Result<()> {
         fs::set_permissions(descriptor_path(&folder), Permissions::from_mode(mode | 0o700))?;
     }
     match path.symlink_metadata() {
+        Ok(found) if found.is_dir() && entry == Some(&Entry::Folder) => return Ok(()),
         Ok(found) if found.is_dir() => fs::remove_dir_all(&path)?,
         Ok(_) => fs::remove_file(&path)?,
         Err(_) => {}
