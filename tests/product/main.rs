@@ -2,9 +2,12 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
 mod file_tools;
+mod headless;
+#[path = "../support/home.rs"]
+pub mod home;
 mod layout;
 #[path = "../support/model.rs"]
-mod model;
+pub mod model;
 mod provider;
 mod sandbox_files;
 mod sandbox_git;
