@@ -118,6 +118,7 @@ impl<T, E: Into<std::io::Error>> IoContext<T> for Result<T, E> {
             let error = |code| Error::new(code, format!("cannot {action} {target}: {cause}"));
             match cause.kind() {
                 NotFound => error(Code::NotFound).hint("check the path"),
+                IsADirectory => error(Code::InvalidArgument).hint("check the path"),
                 PermissionDenied | ReadOnlyFilesystem => error(Code::Io).hint("check its owner and permissions"),
                 StorageFull | QuotaExceeded => error(Code::Io).hint("free some disk space and try again"),
                 _ => error(Code::Io),

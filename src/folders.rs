@@ -42,6 +42,11 @@ impl Folders {
         Self { home, config: root.into(), config_file, data, cache }
     }
 
+    /// Whether `--config` named the config file.
+    pub fn has_named_config(&self) -> bool {
+        self.config_file != self.config.join("config.toml")
+    }
+
     /// The copy of the config file from before its last edit.
     pub fn config_backup(&self) -> PathBuf {
         self.data.join("config.toml.bak")

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::config::Secrets;
 use crate::error::{Error, IoContext, Result};
 use crate::files::{decode_lossy, read_limited};
 use crate::provider::Image;
@@ -20,14 +19,11 @@ const MENTION_LIMIT: usize = 100_000;
 
 /// The file that `@name` stands for. Pasted text can hold such words too, so only what the agent could read in the
 /// workspace anyway is attached, and anything else stays a word.
-pub fn mentioned(name: &str, policy: &Policy, secrets: &Secrets) -> Option<Attachment> {
+pub fn mentioned(name: &str, policy: &Policy) -> Option<Attachment> {
     let path = policy.resolve(Path::new(name));
     let readable = path.starts_with(&policy.workspace) && policy.judge(&path, Access::Read, &[]) == Verdict::Allow;
-    let mut attachment = (readable && path.is_file()).then(|| file(&path, Path::new(name)))?.ok()?;
-    if let Content::Text(text) = &mut attachment.content {
-        *text = (text.len() <= MENTION_LIMIT).then(|| secrets.mask(text).into())?;
-    }
-    Some(attachment)
+    let attachment = (readable && path.is_file()).then(|| file(&path, Path::new(name)))?.ok()?;
+    (!matches!(&attachment.content, Content::Text(text) if text.len() > MENTION_LIMIT)).then_some(attachment)
 }
 
 /// `typed` is the path as the user wrote it.

@@ -13,6 +13,16 @@ use crate::text::head;
 const NO_RESULT: &str = "Interrupted: this call may or may not have run. Check its effect before you repeat it.";
 const ELIDED: &str = "\n[The rest was dropped to fit the context window.]";
 const ELIDED_KEEPS: usize = 200;
+/// About what an image costs, in bytes of text.
+const IMAGE: usize = 6000;
+pub(super) const BYTES_PER_TOKEN: usize = 4;
+pub(super) const SHRUNK: &str =
+    "The conversation no longer fits the model's context window, so older parts were left out.";
+
+/// About how many bytes of text fill a context window.
+pub(super) fn window_bytes(tokens: u64) -> usize {
+    usize::try_from(tokens).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_TOKEN)
+}
 
 #[derive(Default)]
 pub(super) struct History {
@@ -103,14 +113,30 @@ impl History {
     }
 }
 
+/// The bytes of text that an entry is sure to add to a request.
+pub(super) fn least_size(body: &Body) -> usize {
+    match body {
+        Body::User(prompt) => {
+            let attached = prompt.attachments.iter().map(|attachment| match &attachment.content {
+                Content::Text(text) => text.len(),
+                Content::Image(_) => IMAGE,
+            });
+            prompt.text.len() + attached.sum::<usize>()
+        }
+        Body::Assistant(answer) => reply_size(&answer.reply),
+        Body::Tool(record) => record.result.output.len(),
+        Body::Notice { .. } | Body::Failure(_) => 0,
+    }
+}
+
+fn reply_size(reply: &Reply) -> usize {
+    reply.text.len() + reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
+}
+
 fn size(message: &Message) -> usize {
-    /// About what an image costs, in bytes of text.
-    const IMAGE: usize = 6000;
     match message {
         Message::User(user) => user.text.len() + IMAGE * user.images.len(),
-        Message::Assistant(reply) => {
-            reply.text.len() + reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
-        }
+        Message::Assistant(reply) => reply_size(reply),
         Message::Tool(result) => result.output.len(),
     }
 }

@@ -91,7 +91,7 @@ impl Finder {
         File::open(path).and_then(|file| file.take(enough).read_to_end(&mut bytes)).cannot("read", path.display())?;
         let whole =
             decode_lossy(&bytes).ok_or_else(|| Error::invalid(format!("{} is not UTF-8 text", path.display())))?;
-        let whole = whole.replace("\r\n", "\n");
+        let whole = whole.replace("\r\n", "\n").replace('\r', "\n");
         let text: String = whole.chars().take(limit).collect();
         if text.len() < whole.len() {
             let raise = "raise `bootstrap_max_chars` and `bootstrap_total_max_chars` for more";

@@ -15,6 +15,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use turn::{Options, Steering, Turn};
 
+use crate::error::{Error, Result};
+
 /// The `[tools]` section.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -30,5 +32,13 @@ pub struct ToolSettings {
 impl Default for ToolSettings {
     fn default() -> Self {
         Self { enabled: true, parallel_calls: true, workspace_write_deny_globs: Vec::new() }
+    }
+}
+
+impl ToolSettings {
+    pub fn validate(&self) -> Result<()> {
+        let check = |glob: &String| globset::Glob::new(glob).map(drop);
+        let checked = self.workspace_write_deny_globs.iter().try_for_each(check);
+        checked.map_err(|cause| Error::invalid(format!("`tools.workspace_write_deny_globs`: {cause}")))
     }
 }

@@ -7,6 +7,7 @@ use tokio::time::{Instant, interval_at};
 use tokio_util::sync::CancellationToken;
 
 use super::TurnEvent;
+use super::history::{BYTES_PER_TOKEN, SHRUNK, window_bytes};
 use super::turn::{Progress, Turn};
 use crate::error::{Code, Error, Result};
 use crate::provider::{Completion, Delta, Reply, Request, Stop, Usage};
@@ -17,7 +18,6 @@ use crate::usage::{self, ContextUse, Spend, Usd};
 /// A killed process loses at most this much streamed text.
 const SAVE_EVERY: Duration = Duration::from_millis(400);
 const SHRINK_ATTEMPTS: usize = 4;
-const BYTES_PER_TOKEN: usize = 4;
 
 /// What has streamed so far.
 #[derive(Default)]
@@ -50,9 +50,7 @@ impl Turn<'_> {
             };
             let history = &mut progress.history;
             let left_out = match error.code {
-                Code::ContextOverflow if history.shrink(self.shrink_target(&error, history.bytes())) => {
-                    "The conversation no longer fits the model's context window, so older parts were left out."
-                }
+                Code::ContextOverflow if history.shrink(self.shrink_target(&error, history.bytes())) => SHRUNK,
                 Code::ProviderError if history.drop_old_images() => {
                     "The request was refused, so earlier images were left out."
                 }
@@ -65,9 +63,8 @@ impl Turn<'_> {
 
     fn shrink_target(&self, overflow: &Error, bytes: usize) -> usize {
         let stated = overflow.details.as_ref().and_then(|details| details.get("contextWindow")?.as_u64());
-        let window = stated.or(self.model.context_window).and_then(|tokens| usize::try_from(tokens).ok());
         // Half the window, which leaves room for the system prompt and for the work ahead.
-        window.map_or(usize::MAX, |tokens| tokens.saturating_mul(BYTES_PER_TOKEN / 2)).min(bytes / 2)
+        stated.or(self.model.context_window).map_or(usize::MAX, window_bytes).min(bytes) / 2
     }
 
     async fn attempt(&self, progress: &mut Progress<'_>) -> Result<(Reply, Stop)> {

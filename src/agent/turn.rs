@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use tokio::sync::oneshot;
 
-use super::history::History;
+use super::history::{self, History};
 use super::instructions::{Budget, Finder};
 use super::repeats::{self, Repeats};
 use super::{Report, TurnEvent};
@@ -14,6 +14,9 @@ use crate::sessions::{Body, Entry, Prompt, Session, transcript};
 use crate::store::Store;
 use crate::sync::lock;
 use crate::tools::{AnyTool, ToolContext};
+
+/// For a model whose window nothing states. If it is smaller, the provider will say so.
+const ASSUMED_WINDOW: u64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -71,7 +74,7 @@ impl Turn<'_> {
         for _ in (1..).take_while(|step| self.options.max_steps == 0 || *step <= self.options.max_steps) {
             progress.finder.problems.drain(..).try_for_each(|problem| self.notice(problem))?;
             for (prompt, stored) in std::mem::take(&mut *lock(&self.steering.0)) {
-                progress.history.push(self.settle(Body::User(prompt))?);
+                progress.history.push(self.settle(Body::User(prompt.masked(&self.cx.secrets)))?);
                 // The sender may have stopped waiting.
                 let _ = stored.send(());
             }
@@ -109,7 +112,11 @@ impl Turn<'_> {
     }
 
     fn prepare<'r>(&self, report: &'r mut Report) -> Result<Progress<'r>> {
-        let entries = self.store.read(|db| transcript::all(db, self.session.id))?;
+        // Twice the window cannot fit however it is tokenized, so nothing before that is read.
+        let window = history::window_bytes(self.model.context_window.unwrap_or(ASSUMED_WINDOW));
+        let budget = window.saturating_mul(2);
+        let (entries, overflows) =
+            self.store.read(|db| transcript::latest(db, self.session.id, None, budget, history::least_size))?;
         let given = entries.iter().flat_map(|entry| match &entry.body {
             Body::Tool(record) => record.instructions.as_slice(),
             _ => &[],
@@ -118,6 +125,10 @@ impl Turn<'_> {
         let system = finder.system_prompt(&self.cx);
         let mut history = History::default();
         entries.into_iter().for_each(|entry| history.push(entry));
+        if overflows {
+            history.shrink(window / 2);
+            self.notice(history::SHRUNK.into())?;
+        }
         Ok(Progress { system, specs: self.tools.iter().map(|tool| tool.spec()).collect(), history, finder, report })
     }
 

@@ -68,7 +68,11 @@ impl Grant {
     pub fn headless_flag(&self) -> String {
         match self {
             Self::Host(host) => format!("--allow-host {host}"),
-            Self::Write(path) => format!("--add-dir {}", path.display()),
+            Self::Write(path) => {
+                // The flag takes a folder that exists, and the path may be a file or new.
+                let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path).to_string_lossy();
+                format!("--add-dir {}", shlex::try_quote(&folder).unwrap_or_else(|_| folder.clone()))
+            }
             Self::WriteProtected(_) => "--permissions full".into(),
             Self::Edit(_) => "--mode default".into(),
             Self::Read(_) | Self::Command(_) | Self::Network => "--permissions bypass".into(),

@@ -32,9 +32,11 @@ pub fn begin(store: &Store, caller: &str, command: &str, arguments: &Map<String,
 }
 
 impl Pending {
-    pub fn finish(self, store: &Store, failure: Option<Code>) -> Result<()> {
+    /// `notes` join the arguments: what the command found them to mean.
+    pub fn finish(self, store: &Store, failure: Option<Code>, notes: &Map<String, Value>) -> Result<()> {
         let outcome = failure.map_or_else(|| "ok".into(), |code| code.to_string());
-        store.write(|db| db.execute("UPDATE audit SET outcome = ? WHERE id = ?", params![outcome, self.0]).map(drop))
+        let sql = "UPDATE audit SET outcome = ?, arguments = json_patch(arguments, ?) WHERE id = ?";
+        store.write(|db| db.execute(sql, params![outcome, Json(notes), self.0]).map(drop))
     }
 }
 

@@ -15,7 +15,7 @@ use print::Printer;
 use run::Runner;
 
 use crate::command::parse::{self, Invocation, Parsed};
-use crate::command::{Access, Action, Client, Console, NoConsole, Reach, rpc, start_engine};
+use crate::command::{Action, Client, Console, Reach, rpc, start_engine};
 use crate::engine::{Caller, Engine};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::folders::Folders;
@@ -25,7 +25,7 @@ use crate::{editor, logging, sandbox, tui};
 pub fn main() -> ExitCode {
     let typed: Vec<_> = std::env::args_os().skip(1).collect();
     let wants_json = typed.iter().take_while(|word| *word != "--").any(|word| word == "--json" || word == "--events");
-    match words::read(typed).and_then(|words| start(&words)) {
+    match words::read(typed).and_then(|words| start(&words, wants_json)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             Printer::stderr().error(&error, wants_json);
@@ -34,12 +34,16 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn start(words: &[String]) -> Result<()> {
-    if matches!(words, [only] if only == "--version" || only == "-V") {
-        return Printer::stdout().line(env!("CARGO_PKG_VERSION"));
+fn start(words: &[String], wants_json: bool) -> Result<()> {
+    let print = |name: &str, text: &str| match wants_json {
+        true => Printer::stdout().line(&serde_json::json!({ name: text }).to_string()),
+        false => Printer::stdout().line(text),
+    };
+    if words.first().is_some_and(|first| first == "--version" || first == "-V") {
+        return print("version", env!("CARGO_PKG_VERSION"));
     }
     let invocation = match parse::parse(words)? {
-        Parsed::Text(help) => return Printer::stdout().line(help.trim_end()),
+        Parsed::Text(help) => return print("text", help.trim_end()),
         Parsed::Verb(invocation) => invocation,
     };
     let spec = &invocation.verb.spec;
@@ -65,11 +69,7 @@ fn start(words: &[String]) -> Result<()> {
 
 /// Inside the agent's shell, every command goes to the engine that started that shell.
 async fn as_agent(invocation: &Invocation, parent: std::os::unix::net::UnixStream) -> Result<()> {
-    let call = invocation.call(if invocation.verb.spec.access == Access::Agent {
-        &Stdio { may_ask: false }
-    } else {
-        &NoConsole
-    })?;
+    let call = invocation.agent_call(&Stdio { may_ask: false })?;
     let stream = parent.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(parent));
     let output = rpc::send(stream.cannot("reach", "the parent engine")?, &call).await?;
     run::show(invocation, &output).map(drop)

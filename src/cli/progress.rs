@@ -31,9 +31,9 @@ impl Progress {
                 self.mid_line = text.chars().last().map_or(self.mid_line, |last| last != '\n');
                 self.out.write(&text)?;
             }
-            TurnEvent::Retry { .. } | TurnEvent::Entry { entry: Entry { body: Body::Assistant(_), .. } } => {
-                self.end_line()?
-            }
+            TurnEvent::Retry { .. }
+            | TurnEvent::TurnEnded { .. }
+            | TurnEvent::Entry { entry: Entry { body: Body::Assistant(_), .. } } => self.end_line()?,
             TurnEvent::Entry { entry: Entry { body: Body::Tool(record), .. } } => {
                 self.err.note(&tool_line(record));
                 if let Some(diff) = record.diff.as_ref().filter(|_| self.err.is_terminal()) {
@@ -57,8 +57,9 @@ impl Progress {
                 if record.result.status == ToolStatus::Denied =>
             {
                 // The end of a denial names the flag that allows the call.
-                let Some((_, hint)) = tail(&record.result.output, 2000).rsplit_once("hint: run with") else { return };
-                format!("{} was denied; to allow it, run with{}", record.name, hint.lines().next().unwrap_or_default())
+                let hint = tail(&record.result.output, 2000).rsplit_once("hint: run with `");
+                let Some((flag, _)) = hint.and_then(|(_, rest)| rest.split_once('`')) else { return };
+                format!("{} was denied; to allow it, run with `{flag}`", record.name)
             }
             _ => return,
         };

@@ -25,7 +25,10 @@ pub fn read(typed: Vec<OsString>) -> Result<Vec<String>> {
             let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
             words.splice(end..end, options);
         }
-        _ if words.iter().any(|word| word.starts_with("-q") || word.starts_with("--query")) => {
+        _ if words
+            .iter()
+            .any(|word| ["-q", "--query", "-m", "--message"].iter().any(|flag| word.starts_with(flag))) =>
+        {
             words.insert(0, "agent".into())
         }
         _ => words.insert(0, "chat".into()),

@@ -34,7 +34,7 @@ impl Tool for AgentosTool {
         let text = match parse::parse(words.strip_prefix(&["agentos".to_owned()]).unwrap_or(&words))? {
             Parsed::Text(help) => help,
             Parsed::Verb(invocation) => {
-                let output = self.0.send(invocation.call(&NoConsole)?).await?;
+                let output = self.0.send(invocation.agent_call(&NoConsole)?).await?;
                 if invocation.flags.json {
                     output.json().into()
                 } else {

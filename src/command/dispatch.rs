@@ -1,23 +1,28 @@
 //! The one way in. It checks authority and audits each change, so that no surface can skip either.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 use tokio::net::UnixStream;
 
 use super::agent_tool::AgentosTool;
-use super::{Access, Command, Spec, registry, rpc};
-use crate::config::conceal_url;
+use super::registry::{self, Verb};
+use super::{Access, Command, Spec, rpc};
+use crate::config::{conceal_url, name_part};
 use crate::engine::{self, Caller, Commands, Engine, Event};
 use crate::error::{Code, Error, Result};
 use crate::folders::Folders;
 use crate::sessions::Session;
+use crate::sync::lock;
 use crate::tools::AnyTool;
 use crate::{audit, text};
+
+const AUDITED_TEXT_LIMIT: usize = 2000;
 
 /// A command on its way to an engine, in this process or another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,33 +95,33 @@ impl Client {
     pub async fn send(&self, call: Call) -> Result<Output> {
         let _working = self.engine.tasks().token();
         let verb = registry::by_method(&call.method)?;
+        let outcome = self.run_on_record(verb, call).await;
+        if let Some(error) = outcome.as_ref().err().filter(|error| error.code.exit_status() == 1) {
+            tracing::error!(command = verb.spec.path, code = %error.code, "{}", error.message);
+        }
+        outcome
+    }
+
+    async fn run_on_record(&self, verb: &Verb, Call { params, confirmed, cwd, .. }: Call) -> Result<Output> {
         let (spec, allowed) = (&verb.spec, self.authorize(&verb.spec));
-        let pending = match spec.audited || allowed.is_err() {
-            true => Some(audit::begin(
-                &self.engine.store()?,
-                &self.caller.to_string(),
-                spec.path,
-                &audited(spec, &call.params),
-            )?),
-            false => None,
-        };
+        let begin =
+            || audit::begin(&self.engine.store()?, &self.caller.to_string(), spec.path, &audited(spec, &params));
+        let pending = (spec.audited || allowed.is_err()).then(begin).transpose()?;
+        let notes = Arc::default();
         let cx = Context {
             engine: self.engine.clone(),
             caller: self.caller.clone(),
-            confirmed: call.confirmed,
-            cwd: call.cwd,
+            confirmed,
+            cwd,
+            notes: Arc::clone(&notes),
         };
         let outcome = match allowed {
-            Ok(()) => (verb.run)(cx, call.params).await,
+            Ok(()) => (verb.run)(cx, params).await,
             Err(forbidden) => Err(forbidden),
         };
-        let failure = outcome.as_ref().err();
-        if let Some(error) = failure.filter(|error| error.code.exit_status() == 1) {
-            tracing::error!(command = spec.path, code = %error.code, "{}", error.message);
-        }
+        let failure = outcome.as_ref().err().map(|error| error.code);
         // The change is made, so a failure to note that must not be reported as its own.
-        if let Some(Err(error)) = pending.map(|row| row.finish(&self.engine.store()?, failure.map(|error| error.code)))
-        {
+        if let Some(Err(error)) = pending.map(|row| row.finish(&self.engine.store()?, failure, &lock(&notes))) {
             self.engine
                 .warn(format!("the outcome of `{}` is missing from the audit trail: {}", spec.path, error.message));
         }
@@ -133,16 +138,19 @@ impl Client {
 }
 
 /// The arguments that were given, without the private ones and cut to a sensible length.
-fn audited(spec: &Spec, params: &Value) -> serde_json::Map<String, Value> {
-    let given = params.as_object().into_iter().flatten().filter(|(_, value)| {
-        !matches!(value, Value::Null | Value::Bool(false)) && value.as_array().is_none_or(|items| !items.is_empty())
-    });
-    let shown = |name: &str, value: &Value| match value {
-        _ if spec.private.contains(&name) || spec.secret == Some(name) => "(private)".into(),
-        Value::String(text) => conceal_url(text::head(text, 500)).into(),
-        other => other.clone(),
+fn audited(spec: &Spec, params: &Value) -> Map<String, Value> {
+    let shown = |(name, value): (&String, &Value)| {
+        let shown = match value {
+            _ if spec.private.contains(&name.as_str()) || spec.secret == Some(name) => return None,
+            Value::Null | Value::Bool(false) => return None,
+            Value::Array(items) if items.is_empty() => return None,
+            Value::String(text) if spec.name == Some(name) => name_part(text).into(),
+            Value::String(text) => text::head(&conceal_url(text), AUDITED_TEXT_LIMIT).into(),
+            other => other.clone(),
+        };
+        Some((name.clone(), shown))
     };
-    given.map(|(name, value)| (name.clone(), shown(name, value))).collect()
+    params.as_object().into_iter().flatten().filter_map(shown).collect()
 }
 
 /// What a running command has.
@@ -151,9 +159,15 @@ pub struct Context {
     pub caller: Caller,
     confirmed: bool,
     cwd: Option<PathBuf>,
+    notes: Arc<Mutex<Map<String, Value>>>,
 }
 
 impl Context {
+    /// Adds to the audit row what the arguments alone do not say.
+    pub fn note(&self, name: &str, text: &str) {
+        lock(&self.notes).insert(name.into(), text::head(text, AUDITED_TEXT_LIMIT).into());
+    }
+
     /// Fails with the question, which a surface with a person at it asks before it sends the call again.
     pub fn confirm(&self, question: String) -> Result<()> {
         if self.confirmed {
@@ -184,18 +198,24 @@ impl Context {
 
     /// A session by key, name or prefix, among those that the caller may see.
     pub fn session(&self, typed: &str) -> Result<Session> {
-        self.engine.sessions()?.find(typed, self.scope())
+        self.engine.sessions()?.find(typed, self.scope()).inspect(|session| self.note("session", &session.key))
     }
 
     /// Runs `command` in the process whose turn `session` is running, when that is another one.
     pub async fn run_in_owner<C: Command>(&self, session: &Session, command: &C) -> Result<Option<C::Output>> {
         let owner = session.owner.as_deref().filter(|owner| !self.engine.is_listening_as(owner));
-        match owner {
-            Some(owner) if self.caller == Caller::Operator && self.engine.sessions()?.is_running(session)? => {
-                let stream = engine::socket::connect(self.engine.folders(), owner).await?;
-                rpc::send(stream, &Call::new(command)?).await?.decode().map(Some)
-            }
-            _ => Ok(None),
+        let is_running = || self.engine.sessions()?.is_running(session);
+        let Some(owner) = owner.filter(|_| self.caller == Caller::Operator) else { return Ok(None) };
+        if !is_running()? {
+            return Ok(None);
+        }
+        let sent = async {
+            rpc::send(engine::socket::connect(self.engine.folders(), owner).await?, &Call::new(command)?).await
+        };
+        match sent.await {
+            // The turn ended and its process left while the call was on its way.
+            Err(_) if !is_running()? => Ok(None),
+            reply => reply?.decode().map(Some),
         }
     }
 }

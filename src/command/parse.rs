@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgMatches, Args, FromArgMatches};
 
 use super::registry::{self, NOUNS, VERBS, Verb};
-use super::{Call, Console, Reach};
+use super::{Access, Call, Console, Reach};
 use crate::error::{Code, Error, Result};
 use crate::text::{did_you_mean, head, one_line};
 
+const HELP_WIDTH: usize = 80;
 const LACKS_ARGUMENTS: &str = "lacksArguments";
 const ROOT_USAGE: &str = "agentos                       open the workstation
        agentos -q TEXT               ask one question
@@ -48,6 +49,13 @@ pub struct Invocation {
 impl Invocation {
     /// Completes the arguments from `console`.
     pub fn call(&self, console: &dyn Console) -> Result<Call> {
+        Ok(Call { confirmed: self.flags.yes, ..(self.verb.call)(&self.matches, Some(console))? })
+    }
+
+    /// The call as the agent makes it. Nothing is gathered for a verb that will be refused, so that it is the refusal
+    /// which the agent hears and the audit trail records.
+    pub fn agent_call(&self, console: &dyn Console) -> Result<Call> {
+        let console = (self.verb.spec.access == Access::Agent).then_some(console);
         Ok(Call { confirmed: self.flags.yes, ..(self.verb.call)(&self.matches, console)? })
     }
 }
@@ -61,7 +69,7 @@ pub fn parse(words: &[String]) -> Result<Parsed> {
         // No verb matches, so this can only end in help or an error.
         None => tree()
             .no_binary_name(true)
-            .try_get_matches_from(words)
+            .try_get_matches_from(words.iter().filter(|word| *word != "--json"))
             .map(|_| Parsed::Text(tree().render_help().to_string())),
     };
     parsed.or_else(|error| match error.kind() {
@@ -76,7 +84,15 @@ pub fn lacks_arguments(error: &Error) -> bool {
 }
 
 fn explain(error: &clap::Error, words: &[String]) -> Error {
-    let report = error.render().to_string();
+    let mut report = error.render().to_string();
+    // One word too many, as in `env set NAME secret`, is most likely the secret.
+    if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidArg)
+        && error.kind() == ErrorKind::UnknownArgument
+        && !word.starts_with('-')
+        && registry::by_words(words).is_some_and(|(verb, _)| verb.spec.secret.or(verb.spec.name).is_some())
+    {
+        report = "there are too many arguments".into();
+    }
     let mut paragraphs = report.split("\n\n");
     let message = one_line(head(paragraphs.next().unwrap_or_default(), 1000));
     let tip = paragraphs.find_map(|text| text.trim().strip_prefix("tip: ")?.lines().next());
@@ -92,7 +108,7 @@ pub fn command(verb: &Verb) -> clap::Command {
     let spec = &verb.spec;
     let own =
         clap::Command::new(spec.path.rsplit(' ').next().unwrap_or_default()).bin_name(format!("agentos {}", spec.path));
-    let full = Flags::augment_args((verb.arguments)(own)).max_term_width(100);
+    let full = Flags::augment_args((verb.arguments)(own)).max_term_width(HELP_WIDTH);
     full.mut_arg("yes", |yes| yes.hide(!spec.confirms)).mut_arg("events", |events| events.hide(!spec.streams))
 }
 
@@ -103,7 +119,7 @@ pub fn tree() -> clap::Command {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .override_usage(ROOT_USAGE)
         .disable_help_subcommand(true)
-        .max_term_width(100);
+        .max_term_width(HELP_WIDTH);
     VERBS.iter().filter(|verb| verb.spec.reach == Reach::Everywhere).fold(root, |root, verb| {
         let Some((noun, _)) = verb.spec.path.split_once(' ') else { return root.subcommand(command(verb)) };
         let root = match NOUNS.iter().find(|(name, _)| *name == noun).filter(|_| root.find_subcommand(noun).is_none()) {

@@ -82,7 +82,7 @@ pub(super) const NOUNS: &[(&str, &str)] = &[
 pub struct Verb {
     pub spec: Spec,
     pub(super) arguments: fn(clap::Command) -> clap::Command,
-    pub(super) call: fn(&ArgMatches, &dyn Console) -> Result<Call>,
+    pub(super) call: fn(&ArgMatches, Option<&dyn Console>) -> Result<Call>,
     pub(super) run: fn(Context, Value) -> BoxFuture<'static, Result<Output>>,
     pub present: fn(&Output) -> Result<(View, Option<Action>)>,
 }
@@ -93,7 +93,7 @@ const fn verb<C: Command>() -> Verb {
         arguments: C::augment_args,
         call: |matches, console| {
             let mut command = C::from_arg_matches(matches).map_err(Error::internal)?;
-            command.gather(console)?;
+            console.map(|console| command.gather(console)).transpose()?;
             Call::new(&command)
         },
         run: |cx, params| {

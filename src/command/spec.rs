@@ -29,6 +29,8 @@ pub struct Spec {
     pub private: &'static [&'static str],
     /// An argument that is private, and that a form does not show as it is typed.
     pub secret: Option<&'static str>,
+    /// An argument that names a setting or variable. People type secrets there too, so only its start is recorded.
+    pub name: Option<&'static str>,
     /// It may ask for confirmation, so it shows `--yes`.
     pub confirms: bool,
     /// It runs a turn, whose events are its output for people.
@@ -48,6 +50,7 @@ impl Spec {
             audited: true,
             private: &[],
             secret: None,
+            name: None,
             confirms: false,
             streams: false,
             reach: Reach::Everywhere,
@@ -86,6 +89,10 @@ impl Spec {
 
     pub const fn secret(self, argument: &'static str) -> Self {
         Self { secret: Some(argument), ..self }
+    }
+
+    pub const fn name(self, argument: &'static str) -> Self {
+        Self { name: Some(argument), ..self }
     }
 
     pub const fn shortcuts(self, shortcuts: &'static [(&'static str, &'static str)]) -> Self {

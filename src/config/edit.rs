@@ -1,12 +1,15 @@
 //! Changes keys in `config.toml`, leaving comments, order and unknown keys as they are.
 
-use toml_edit::{DocumentMut, Item, TableLike, Value};
+use std::ops::Range;
 
-use super::keys::{Kind, find_key};
-use super::{Schema, load};
+use toml_edit::{Document, DocumentMut, Item, TableLike, Value};
+
+use super::keys::{Kind, find_key, keys};
+use super::{Schema, load, looks_like_token, name_part};
 use crate::error::{Code, Error, Result};
 use crate::files;
 use crate::folders::Folders;
+use crate::text::head;
 
 /// A key, and its new value as a person types it; `None` returns it to its default.
 pub type Change<'a> = (&'a str, Option<&'a str>);
@@ -17,16 +20,17 @@ pub fn apply<T: Schema>(folders: &Folders, changes: &[Change]) -> Result<()> {
     let _editing = files::wait_for_lock(&folders.data.join("run/config.lock"))?;
     let before = files::read_text(path)?.unwrap_or_default();
     load::parse(&before, path)?;
-    let mut document: DocumentMut = before.parse().map_err(Error::internal)?;
+    let mut after = before.clone();
     for (key, typed) in changes {
-        match typed {
-            Some(typed) => set(document.as_table_mut(), key, checked::<T>(key, typed)?)?,
-            // A misspelt key that is in the file can be removed too.
-            None if remove(document.as_table_mut(), key) => {}
-            None => drop(find_key::<T>(key)?),
-        }
+        after = match typed {
+            Some(typed) => {
+                let mut document: DocumentMut = after.parse().map_err(Error::internal)?;
+                set(document.as_table_mut(), key, checked::<T>(key, typed)?)?;
+                document.to_string()
+            }
+            None => without::<T>(after, key)?,
+        };
     }
-    let mut after = document.to_string();
     if before.contains("\r\n") {
         after = after.replace("\r\n", "\n").replace('\n', "\r\n");
     }
@@ -37,6 +41,14 @@ pub fn apply<T: Schema>(folders: &Folders, changes: &[Change]) -> Result<()> {
         files::replace(&folders.config_backup(), before.as_bytes())?;
     }
     files::replace(path, after.as_bytes())
+}
+
+/// Gives an editor a file to open.
+pub fn create_if_missing(folders: &Folders) -> Result<()> {
+    if folders.config_file.exists() {
+        return Ok(());
+    }
+    files::replace(&folders.config_file, b"# agentos settings. `agentos config get` lists them all.\n")
 }
 
 /// Checks the value by itself, so that a file with one bad value can be repaired key by key.
@@ -53,7 +65,10 @@ fn checked<T: Schema>(key: &str, typed: &str) -> Result<Value> {
         load::insert(&mut alone, key, value.to_string().parse().map_err(Error::internal)?);
         load::typed::<T>(alone).map_err(|error| {
             let hint = error.hint.unwrap_or_else(|| format!("`agentos config get {key} --json` describes it"));
-            Error::invalid(format!("Invalid value for {key}: {}", error.message)).hint(hint)
+            // The value may be a secret under the wrong key. A message quotes it whole, or its first 80 bytes.
+            let shown = if looks_like_token(typed) { name_part(typed) } else { typed.into() };
+            let cause = error.message.replace(typed, head(typed, 80)).replace(head(typed, 80), head(&shown, 80));
+            Error::invalid(format!("Invalid value for {key}: {cause}")).hint(hint)
         })?;
     }
     Ok(value)
@@ -77,9 +92,42 @@ fn set(table: &mut dyn TableLike, key: &str, mut value: Value) -> Result<()> {
     Ok(())
 }
 
-fn remove(table: &mut dyn TableLike, key: &str) -> bool {
+/// A misspelt key or section that is in the file can be removed too.
+fn without<T: Schema>(mut text: String, key: &str) -> Result<String> {
+    let document = Document::parse(text.clone()).map_err(Error::internal)?;
+    let Some(item) = find(document.as_item(), key) else { return find_key::<T>(key).map(|_| text) };
+    let section = format!("{key}.");
+    if let Some(inner) = keys::<T>().iter().find(|known| item.is_table_like() && known.name.starts_with(&section)) {
+        return Err(
+            Error::invalid(format!("`{key}` is a section")).hint(format!("name one key, such as `{}`", inner.name))
+        );
+    }
+    // Cut from the text, because the editor would take the comments above the key with it.
+    if let Some(lines) = own_lines(&document, key) {
+        text.replace_range(lines, "");
+        return Ok(text);
+    }
+    let mut document = document.into_mut();
+    remove(document.as_table_mut(), key);
+    Ok(document.to_string())
+}
+
+fn find<'a>(root: &'a Item, key: &str) -> Option<&'a Item> {
+    key.split('.').try_fold(root, |section, name| section.as_table_like()?.get(name))
+}
+
+/// The lines that hold `key = value` and no other key.
+fn own_lines(document: &Document<String>, key: &str) -> Option<Range<usize>> {
+    let (root, text) = (document.as_item(), document.raw());
+    key.rsplit_once('.').map_or(Some(root), |(section, _)| find(root, section))?.as_table()?;
+    let value = find(root, key)?.as_value()?.span()?;
+    let start = text.get(..value.start)?.rfind('\n').map_or(0, |at| at + 1);
+    Some(start..text.get(value.end..)?.find('\n').map_or(text.len(), |at| value.end + at + 1))
+}
+
+fn remove(table: &mut dyn TableLike, key: &str) -> Option<Item> {
     match key.split_once('.') {
-        Some((name, rest)) => table.get_mut(name).and_then(Item::as_table_like_mut).is_some_and(|t| remove(t, rest)),
-        None => table.remove(key).is_some(),
+        Some((name, rest)) => remove(table.get_mut(name)?.as_table_like_mut()?, rest),
+        None => table.remove(key),
     }
 }

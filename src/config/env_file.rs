@@ -49,8 +49,17 @@ struct Item<'a> {
 }
 
 pub fn read(path: &Path) -> Result<BTreeMap<String, String>> {
+    let text = text(path)?;
+    let assignments: String =
+        items(&text, path)?.iter().filter(|item| item.assignment.is_some()).map(|item| item.lines).collect();
+    // Parsed again as a whole, so that `${NAME}` finds an earlier line.
+    Ok(dotenvy::from_read_iter(assignments.replace("\r\n", "\n").as_bytes()).flatten().collect())
+}
+
+/// With carriage returns alone as line ends, a first comment would silently swallow the whole file.
+fn text(path: &Path) -> Result<String> {
     let text = files::read_text(path)?.unwrap_or_default();
-    Ok(items(&text, path)?.into_iter().filter_map(|item| item.assignment).collect())
+    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
 fn items<'a>(text: &'a str, path: &Path) -> Result<Vec<Item<'a>>> {
@@ -106,8 +115,9 @@ pub fn write(folders: &Folders, name: &str, value: Option<&str>) -> Result<bool>
     }
     let path = folders.env_file();
     let _editing = files::wait_for_lock(&folders.data.join("run/config.lock"))?;
-    let text = files::read_text(&path)?.unwrap_or_default();
-    let mut new_line = value.map(|value| format!("{name}={}\n", quote(value)));
+    let text = text(&path)?;
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut new_line = value.map(|value| format!("{name}={}{line_end}", quote(value)));
     let (mut edited, mut found) = (String::new(), false);
     for item in items(&text, &path)? {
         if item.assignment.is_some_and(|(assigned, _)| assigned == name) {
@@ -118,7 +128,7 @@ pub fn write(folders: &Folders, name: &str, value: Option<&str>) -> Result<bool>
         }
     }
     if new_line.is_some() && !edited.is_empty() && !edited.ends_with('\n') {
-        edited.push('\n');
+        edited.push_str(line_end);
     }
     edited.extend(new_line);
     if edited != text {

@@ -3,7 +3,7 @@
 use schemars::generate::SchemaSettings;
 use serde_json::Value as Json;
 
-use super::Schema;
+use super::{Schema, name_part};
 use crate::error::{Code, Error, Result};
 use crate::text::{nearest, one_line};
 
@@ -65,7 +65,14 @@ pub fn find_key<T: Schema>(name: &str) -> Result<Key> {
         }
         _ => (key.name == name).then(|| key.clone()),
     });
-    found.ok_or_else(|| Error::new(Code::NotFound, format!("there is no setting `{name}`")).hint(suggest(name, &keys)))
+    found.ok_or_else(|| {
+        let hint = if name.contains('=') {
+            "write the key and its value with a space between".into()
+        } else {
+            suggest(name, &keys)
+        };
+        Error::new(Code::NotFound, format!("there is no setting `{}`", name_part(name))).hint(hint)
+    })
 }
 
 /// Offers a key with a like name, or with the same name in another section.

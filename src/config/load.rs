@@ -5,7 +5,7 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use super::keys::{keys, suggest};
-use super::{Env, Schema};
+use super::{Env, Schema, Secrets};
 use crate::error::{Code, Error, Result};
 use crate::files::read_text;
 use crate::text::{head, one_line};
@@ -19,8 +19,13 @@ pub struct Loaded<T> {
 pub fn load<T: Schema>(path: &Path, env: &Env, overrides: Vec<(String, Value)>) -> Result<Loaded<T>> {
     let mut table = parse(&read_text(path)?.unwrap_or_default(), path)?;
     let in_file = |error: Error| {
+        // The message may quote a value that came from a variable.
         let hint = error.hint.unwrap_or_else(|| "correct it with `agentos config set` or `agentos config edit`".into());
-        Error::new(Code::InvalidConfig, format!("{}: {}", path.display(), error.message)).hint(hint)
+        Error::new(
+            Code::InvalidConfig,
+            format!("{}: {}", path.display(), Secrets::new(env.secrets()).mask(&error.message)),
+        )
+        .hint(hint)
     };
     table.iter_mut().try_for_each(|(_, value)| expand(value, env)).map_err(in_file)?;
     overrides.into_iter().for_each(|(key, value)| insert(&mut table, &key, value));
@@ -43,9 +48,14 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<Table> {
 pub(super) fn typed<T: Schema>(table: Table) -> Result<(T, Vec<String>)> {
     let mut unknown = Vec::new();
     let settings: T = serde_ignored::deserialize(table, |key| unknown.push(key.to_string()))
-        .map_err(|cause| Error::invalid(one_line(&cause.to_string())))?;
+        .map_err(|cause| Error::invalid(in_plain_words(&cause.to_string())))?;
     settings.validate()?;
     Ok((settings, unknown))
+}
+
+fn in_plain_words(cause: &str) -> String {
+    let reword = |text: String, kind| text.replace(&format!("expected {kind}"), "expected a whole number in range");
+    ["u8", "u32", "u64", "usize"].into_iter().fold(one_line(cause), reword)
 }
 
 /// Replaces each `${NAME}` in text.

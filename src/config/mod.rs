@@ -8,12 +8,12 @@ mod load;
 mod secrets;
 pub mod workspace;
 
-pub use edit::{Change, apply};
+pub use edit::{Change, apply, create_if_missing};
 pub use env::{Env, Source};
 pub use keys::{Key, find_key, keys};
 pub use load::{Loaded, load, lookup};
 use schemars::JsonSchema;
-pub use secrets::{Secrets, conceal, conceal_url};
+pub use secrets::{Secrets, conceal, conceal_url, looks_like_token, name_part};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

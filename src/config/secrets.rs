@@ -45,8 +45,47 @@ pub fn conceal(secret: &str) -> String {
     format!("****{}", if secret.len() >= 20 { crate::text::tail(secret, 4) } else { "" })
 }
 
-/// Hides the user name and password of a URL. Other text is returned as it is.
+/// Hides a URL's user name, password and query. A proxy's address needs no scheme. Other text is returned as it is.
 pub fn conceal_url(text: &str) -> String {
-    let parts = text.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
-    parts.map_or_else(|| text.into(), |(scheme, host)| format!("{scheme}://****@{host}"))
+    let (scheme, rest) = text.split_at_checked(text.find("://").map_or(0, |at| at + 3)).unwrap_or_default();
+    let login = rest.rsplit_once('@').filter(|(login, _)| !scheme.is_empty() || login.contains(':'));
+    let (login, place) = login.map_or(("", rest), |(_, place)| ("****@", place));
+    let query = place.split_once('?').filter(|_| !scheme.is_empty());
+    let (place, query) = query.map_or((place, ""), |(place, _)| (place, "?****"));
+    format!("{scheme}{login}{place}{query}")
+}
+
+/// Whether `text` has a longer run of letters and digits than names and words have.
+pub fn looks_like_token(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= 16)
+}
+
+/// The start of `typed` that reads as the name of a setting or variable. People type `NAME=secret` where a name
+/// belongs, or the secret alone, so only this much may be repeated or stored.
+pub fn name_part(typed: &str) -> String {
+    let name = typed.split(|c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '.')).next().unwrap_or_default();
+    let words = crate::text::head(name, 100).split_inclusive(['_', '.']);
+    let name: String = words.take_while(|word| !looks_like_token(word)).collect();
+    if name.len() < typed.len() { name + "…" } else { name }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_secret_parts_of_an_address_are_hidden() {
+        assert_eq!(conceal_url("http://me:p@ss@host/v1?key=1"), "http://****@host/v1?****");
+        assert_eq!(conceal_url("me:pass@proxy:3128"), "****@proxy:3128");
+        for harmless in ["http://host/v1", "claude@2026", "why?"] {
+            assert_eq!(conceal_url(harmless), harmless);
+        }
+    }
+
+    #[test]
+    fn a_name_is_kept_and_a_token_is_not() {
+        assert_eq!(name_part("tools.workspace_write_deny_globs"), "tools.workspace_write_deny_globs");
+        assert_eq!(name_part("MY_KEY=hunter2"), "MY_KEY…");
+        assert_eq!(name_part("ghp_0123456789abcdefghij"), "ghp_…");
+    }
 }

@@ -44,7 +44,8 @@ impl WorkspaceFile {
     }
 
     pub fn overrides<T: Schema>(&self) -> Result<Overrides> {
-        let mut pending: Vec<_> = parse(&self.text, &self.path)?.into_iter().rev().collect();
+        let mut pending: Vec<_> =
+            parse(&self.text, &self.path).map_err(|error| error.hint("correct that file"))?.into_iter().rev().collect();
         let mut overrides = Overrides::default();
         while let Some((key, value)) = pending.pop() {
             match value {

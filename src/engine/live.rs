@@ -125,9 +125,13 @@ impl Engine {
             .for_each(|live| live.gate.forget_session_grants());
     }
 
-    pub fn answer(&self, id: u64, decision: Decision) -> Result<()> {
-        let asker = lock(&self.0.live).values().find_map(|live| lock(&live.questions.open).remove(&id));
-        asker.and_then(|asker| asker.send(decision).ok()).ok_or_else(|| {
+    /// Returns the session that asked, and what it asked.
+    pub fn answer(&self, id: u64, decision: Decision) -> Result<(String, Request)> {
+        let answer_in = |(session_key, live): (&String, &Arc<Live>)| {
+            let (request, asker) = lock(&live.questions.open).remove(&id)?;
+            asker.send(decision.clone()).ok().map(|()| (session_key.clone(), request))
+        };
+        lock(&self.0.live).iter().find_map(answer_in).ok_or_else(|| {
             Error::new(Code::NotFound, format!("approval {id} is not waiting"))
                 .hint("it was answered or withdrawn already")
         })
@@ -139,7 +143,7 @@ pub(super) struct Questions {
     events: Arc<Events>,
     session_key: String,
     pub turn: Mutex<Option<Running>>,
-    open: Mutex<HashMap<u64, oneshot::Sender<Decision>>>,
+    open: Mutex<HashMap<u64, (Request, oneshot::Sender<Decision>)>>,
 }
 
 impl Approver for Questions {
@@ -149,7 +153,7 @@ impl Approver for Questions {
             let turn = lock(&self.turn).clone().filter(|turn| turn.attended)?;
             let (asker, answer) = oneshot::channel();
             let question = OpenQuestion { questions: self, id: NEXT_ID.fetch_add(1, Ordering::Relaxed) };
-            lock(&self.open).insert(question.id, asker);
+            lock(&self.open).insert(question.id, (request.clone(), asker));
             self.events.publish_turn(&self.session_key, TurnEvent::ApprovalAsked { id: question.id, request });
             let answered = turn.cancel.run_until_cancelled(answer).await.and_then(Result::ok);
             Some(answered.unwrap_or(Decision::Deny { reason: Some("the turn was interrupted".into()) }))

@@ -20,7 +20,7 @@ use tokio_util::task::TaskTracker;
 pub use turn::TurnRequest;
 
 use crate::config::workspace::WorkspaceFile;
-use crate::config::{self, Env};
+use crate::config::{self, Env, Secrets};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::folders::Folders;
 use crate::sandbox::Policy;
@@ -118,6 +118,12 @@ impl Engine {
 
     /// Read afresh each time, so that a change applies at once. A trusted workspace's own file is laid over it.
     pub fn config(&self, workspace: Option<&Path>) -> Result<Config> {
+        let Folders { config_file, .. } = &self.0.folders;
+        // After a typo in --config, the defaults could send the work to another provider.
+        if self.0.folders.has_named_config() && !config_file.exists() {
+            return Err(Error::new(Code::NotFound, format!("there is no config file {}", config_file.display()))
+                .hint("check the path after --config; `agentos config set` with it creates the file"));
+        }
         let env = Env::load(&self.0.folders)?;
         let mut overrides = Vec::new();
         if let Some(file) = workspace.map(WorkspaceFile::find).transpose().unwrap_or_default().flatten() {
@@ -132,10 +138,16 @@ impl Engine {
                 ));
             }
         }
-        let loaded = config::load::<Settings>(&self.0.folders.config_file, &env, overrides)?;
+        let loaded = config::load::<Settings>(config_file, &env, overrides)?;
         logging::configure(loaded.settings.log_level, loaded.settings.observability.log_retention_days);
         loaded.warnings.into_iter().for_each(|warning| self.warn(warning));
         Ok(Config { settings: loaded.settings, env })
+    }
+
+    /// For masking in work that broken settings must not stop.
+    pub fn secrets(&self) -> Secrets {
+        let from_env = |_| Secrets::new(Env::load(&self.0.folders).unwrap_or_default().secrets());
+        self.config(None).map_or_else(from_env, |config| config.secrets())
     }
 
     pub fn policy(&self, settings: &Settings, workspace: &Path, chosen: Option<Permissions>) -> Result<Policy> {

@@ -54,6 +54,7 @@ impl Default for Settings {
 impl Schema for Settings {
     fn validate(&self) -> Result<()> {
         self.sandbox.allow_hosts.iter().try_for_each(|host| normalize_host(host).map(drop))?;
+        self.tools.validate()?;
         self.llm.validate()
     }
 }

@@ -59,7 +59,7 @@ impl Engine {
         let mut model = listing::model_info(&store, &endpoint)?;
         model.context_window = config.settings.llm.context_window.or(model.context_window);
 
-        let prompt = std::mem::take(&mut request.prompt);
+        let prompt = std::mem::take(&mut request.prompt).masked(&cx.secrets);
         let (session, entry) = sessions.begin_turn(&session, &self.listen()?, &endpoint.model, prompt)?;
         let questions = self.live(&session)?.questions.clone();
         *lock(&questions.turn) = Some(running.clone());

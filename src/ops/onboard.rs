@@ -21,7 +21,7 @@ pub struct Choice {
     /// The provider's id, such as anthropic, openrouter, ollama or openai-compatible.
     #[arg(long)]
     pub provider: Option<String>,
-    /// The server's address, when it is not the provider's usual one.
+    /// The server's address. Without --provider, a new one is taken to be openai-compatible.
     #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
     /// The variable that holds the API key.
@@ -37,14 +37,19 @@ impl Choice {
         Self { provider: Some(server.provider.clone()), base_url: Some(server.base_url.clone()), ..Self::default() }
     }
 
-    fn changes_server(&self) -> bool {
-        self.provider.is_some() || self.base_url.is_some()
+    /// Naming the server that is in use again changes nothing, so its key and model stay.
+    fn changes_server(&self, current: &LlmSettings) -> bool {
+        let same_provider = self.provider.is_none() || self.provider == current.provider;
+        (self.provider.is_some() || self.base_url.is_some()) && !(same_provider && self.base_url == current.base_url)
     }
 
     /// The settings that this choice would give. A key meant for the old server never goes to a new one.
     pub fn over(&self, current: &LlmSettings, local_servers: &BTreeMap<String, String>) -> Result<LlmSettings> {
+        if self.api_key.as_deref().is_some_and(|key| key.trim().is_empty()) {
+            return Err(Error::invalid("the API key is empty").hint("check the variable or command that it comes from"));
+        }
         let mut llm = current.clone();
-        if self.changes_server() {
+        if self.changes_server(current) {
             (llm.model, llm.api_key, llm.api_key_env) = (None, None, None);
             let moved = || local_servers.get(self.provider.as_ref()?).cloned();
             (llm.provider, llm.base_url) = (self.provider.clone(), self.base_url.clone().or_else(moved));
@@ -86,12 +91,13 @@ pub fn save<T: Schema>(
     folders: &Folders,
     env: &Env,
     choice: &Choice,
+    current: &LlmSettings,
     llm: &LlmSettings,
     endpoint: &Endpoint,
 ) -> Result<Option<String>> {
     let mut changes =
         vec![("llm.provider", Some(endpoint.provider.as_str())), ("llm.model", Some(endpoint.model.as_str()))];
-    if choice.changes_server() {
+    if choice.changes_server(current) {
         changes.push(("llm.base_url", llm.base_url.as_deref()));
     }
     let mut key_variable = None;
@@ -106,7 +112,7 @@ pub fn save<T: Schema>(
         key_variable = Some(name);
     }
     let named = key_variable.or(choice.api_key_env.as_deref());
-    if choice.changes_server() || named.is_some() {
+    if choice.changes_server(current) || named.is_some() {
         changes.extend([("llm.api_key", None), ("llm.api_key_env", named)]);
     }
     config::apply::<T>(folders, &changes)?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Env, Source};
+use crate::config::{Env, Source, name_part};
 use crate::error::{Code, Error, Result};
 use crate::provider::providers;
 
@@ -76,6 +76,7 @@ pub fn describe(name: &str, env: &Env) -> Variable {
 pub async fn fetch(name: &str) -> Result<String> {
     let Importable { program, arguments, .. } =
         IMPORTABLE.iter().find(|known| known.name == name).ok_or_else(|| {
+            let name = name_part(name);
             Error::new(Code::NotFound, format!("no program is known to hold {name}"))
                 .hint(format!("run `agentos env set {name}`"))
         })?;

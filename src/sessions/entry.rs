@@ -1,10 +1,12 @@
 //! What a transcript holds. These shapes are stored, so fields are only ever added.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::config::Secrets;
 use crate::error::Error;
 use crate::provider::{Image, Reply, ToolResult};
 
@@ -35,6 +37,22 @@ pub struct Prompt {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
+}
+
+impl Prompt {
+    /// A piped diff or an attached file can hold a key as easily as a tool's output can.
+    pub fn masked(mut self, secrets: &Secrets) -> Self {
+        let attached = self.attachments.iter_mut().filter_map(|attachment| match &mut attachment.content {
+            Content::Text(text) => Some(text),
+            Content::Image(_) => None,
+        });
+        for text in attached.chain([&mut self.text]) {
+            if let Cow::Owned(masked) = secrets.mask(text) {
+                *text = masked;
+            }
+        }
+        self
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

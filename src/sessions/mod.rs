@@ -174,7 +174,8 @@ impl Sessions {
         let first_file = || prompt.attachments.first().and_then(|attachment| clean_name(&attachment.name));
         let subject = clean_name(&prompt.text).or_else(first_file);
         self.store.write(|db| {
-            let sql = "UPDATE sessions SET status = 'running', owner = ?, model = ?, subject = coalesce(subject, ?) WHERE id = ?";
+            let sql = "UPDATE sessions SET status = 'running', owner = ?1, model = ?2,
+                       subject = iif(message_count = 0, coalesce(?3, subject), subject) WHERE id = ?4";
             db.execute(sql, params![owner, model, subject, session.id])?;
             let entry = transcript::append(db, session.id, Body::User(prompt))?;
             Ok((by_id(db, session.id)?, entry))

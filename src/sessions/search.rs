@@ -47,8 +47,9 @@ impl Sessions {
                 let session = self.with_true_status(by_id(db, session_id)?);
                 if workspace.is_none_or(|workspace| workspace == session.workspace) {
                     let mut text = db.prepare_cached("SELECT text FROM entries WHERE id = ?")?;
-                    let text: String = text.query_row([entry_id], |row| row.get(0))?;
-                    hits.push(Hit { session, entry_id, snippet: snippet(&text, first) });
+                    // The index still knows an entry that was damaged since.
+                    let text: Option<String> = text.query_row([entry_id], |row| row.get(0))?;
+                    hits.push(Hit { session, entry_id, snippet: snippet(&text.unwrap_or_default(), first) });
                 }
             }
             Ok(hits)
@@ -57,7 +58,10 @@ impl Sessions {
 
     /// Builds the search index again from the transcripts.
     pub fn reindex(&self) -> Result<()> {
-        self.store.write(|db| db.execute("INSERT INTO entry_search (entry_search) VALUES ('rebuild')", []).map(drop))
+        // The index will not open, even to be rebuilt, without its format number.
+        let sql = "REPLACE INTO entry_search_config VALUES ('version', 4);
+                   INSERT INTO entry_search (entry_search) VALUES ('rebuild');";
+        self.store.write(|db| db.execute_batch(sql))
     }
 }
 

@@ -16,24 +16,30 @@ pub fn append(db: &Connection, session_id: i64, body: Body) -> rusqlite::Result<
     Ok(Entry { id, at: now.0, body })
 }
 
-/// Up to `limit` entries that come before entry `before`, oldest first.
-pub fn page(db: &Connection, session_id: i64, before: Option<i64>, limit: Option<u32>) -> rusqlite::Result<Vec<Entry>> {
-    let sql = "SELECT id, at, body FROM entries WHERE session_id = ? AND id < ? ORDER BY id DESC LIMIT ?";
-    let mut entries = db
-        .prepare_cached(sql)?
-        .query_map(params![session_id, before.unwrap_or(i64::MAX), limit.map_or(-1, i64::from)], |row| {
-            // One damaged row must not lock a person out of the whole session.
-            let damaged = |_| Body::Notice { message: "This entry is damaged and was skipped.".into() };
-            let at = row.get(1).map(|Millis(at)| at).unwrap_or_default();
-            Ok(Entry { id: row.get(0)?, at, body: row.get(2).map_or_else(damaged, |Json(body)| body) })
-        })?
-        .collect::<rusqlite::Result<Vec<_>>>()?;
+/// The entries that come last before entry `before`, oldest first, and whether there are earlier ones. Reading stops
+/// once their weights add up to `budget`.
+pub fn latest(
+    db: &Connection,
+    session_id: i64,
+    before: Option<i64>,
+    mut budget: usize,
+    weight: impl Fn(&Body) -> usize,
+) -> rusqlite::Result<(Vec<Entry>, bool)> {
+    let mut query =
+        db.prepare_cached("SELECT id, at, body FROM entries WHERE session_id = ? AND id < ? ORDER BY id DESC")?;
+    let mut rows = query.query(params![session_id, before.unwrap_or(i64::MAX)])?;
+    let mut entries = Vec::new();
+    while budget > 0
+        && let Some(row) = rows.next()?
+    {
+        // One damaged row must not lock a person out of the whole session.
+        let damaged = |_| Body::Notice { message: "This entry is damaged and was skipped.".into() };
+        let body = row.get(2).map_or_else(damaged, |Json(body)| body);
+        budget = budget.saturating_sub(weight(&body));
+        entries.push(Entry { id: row.get(0)?, at: row.get(1).map(|Millis(at)| at).unwrap_or_default(), body });
+    }
     entries.reverse();
-    Ok(entries)
-}
-
-pub fn all(db: &Connection, session_id: i64) -> rusqlite::Result<Vec<Entry>> {
-    page(db, session_id, None, None)
+    Ok((entries, rows.next()?.is_some()))
 }
 
 /// Keeps a reply that is still streaming, in case this process dies.

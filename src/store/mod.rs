@@ -101,7 +101,9 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseBusy) => "another program holds it locked; close that program and try again",
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => "check the owner and permissions of the data folder",
         Some(ErrorCode::SystemIoFailure) => "check the disk and its free space",
-        _ if cause.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_CORRUPT_VTAB) => {
+        _ if cause.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_CORRUPT_VTAB)
+            || cause.to_string().contains("fts5") =>
+        {
             "the search index is damaged; rebuild it with `agentos sessions reindex`"
         }
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {

@@ -89,8 +89,10 @@ pub fn record(db: &Connection, session_key: Option<&str>, endpoint: &Endpoint, s
 pub fn totals(db: &Connection, session_key: &str) -> rusqlite::Result<Totals> {
     let mut query = db.prepare_cached("SELECT tokens, cost_usd, context FROM usage_totals WHERE session_key = ?")?;
     let found = query.query_row([session_key], |row| {
-        let (Json(tokens), Json(context)) = (row.get(0)?, row.get(2)?);
-        Ok(Totals { usage: Spend { tokens, cost_usd: row.get(1)? }, context })
+        // Totals that are damaged become unknown, so that they cannot stop the session.
+        let tokens = row.get(0).map(|Json(tokens)| tokens).unwrap_or_default();
+        let context = row.get(2).map(|Json(context)| context).unwrap_or_default();
+        Ok(Totals { usage: Spend { tokens, cost_usd: row.get(1).unwrap_or_default() }, context })
     });
     Ok(found.optional()?.unwrap_or_default())
 }

@@ -97,7 +97,8 @@ fn field_rows(fields: &[(String, String)], width: usize) -> Vec<Row> {
     let indent = fields.iter().map(|(label, _)| columns(label) + 2).max().unwrap_or(0).min(width / 2);
     let mut rows = Vec::new();
     for (label, value) in fields {
-        let label = format!("{:indent$}", crate::text::fit(label, indent.saturating_sub(1)));
+        let label = crate::text::fit(label, indent.saturating_sub(1));
+        let label = if value.is_empty() { label.into() } else { format!("{label:indent$}") };
         let mut lead = Some(Span::new(label, Role::Muted));
         let mut value = wrap(&[Span::new(value, Role::Text)], width - indent);
         value.resize_with(value.len().max(1), Row::default);

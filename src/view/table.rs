@@ -58,8 +58,9 @@ impl Table {
             self.columns.iter().zip(&natural).take(shown).map(fitted).collect()
         };
         let fits = |widths: &Vec<usize>| widths.iter().map(|width| width + GAP).sum::<usize>() <= room + GAP;
+        let widest = natural.iter().copied().fold(LEAST_WIDTH, usize::max).min(room);
         let layouts =
-            (1..=natural.len()).rev().flat_map(|shown| (LEAST_WIDTH..=room).rev().map(move |cap| (cap, shown)));
+            (1..=natural.len()).rev().flat_map(|shown| (LEAST_WIDTH..=widest).rev().map(move |cap| (cap, shown)));
         layouts.map(|(cap, shown)| capped(cap, shown)).find(fits).unwrap_or_else(|| vec![room])
     }
 

@@ -1,6 +1,7 @@
 //! The product, driven through its real binary, a real terminal and real SQLite.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
+mod architecture;
 mod file_tools;
 mod headless;
 #[path = "../support/home.rs"]
@@ -9,6 +10,7 @@ mod layout;
 #[path = "../support/model.rs"]
 pub mod model;
 mod provider;
+mod reference;
 mod sandbox_files;
 mod sandbox_git;
 mod sandbox_network;

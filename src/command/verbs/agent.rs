@@ -130,7 +130,7 @@ impl Present for Answered {
 }
 
 impl Command for Agent {
-    const SPEC: Spec = Spec::new("agent").streams().private(&["message", "piped"]);
+    const SPEC: Spec = Spec::new("agent").streams().private(&["message", "piped", "outputIsFinal"]);
     type Output = Answered;
 
     fn gather(&mut self, console: &dyn Console) -> Result<()> {
@@ -163,7 +163,7 @@ impl Command for Agent {
             attended: self.attended,
             output_is_final: self.output_is_final,
         };
-        cx.engine.run_turn(request).await.map(Answered::Ok)
+        cx.engine.run_turn(request).await.inspect(|report| cx.note("session", &report.session_key)).map(Answered::Ok)
     }
 }
 
@@ -172,9 +172,8 @@ pub(super) fn mentioned(cx: &Context, workspace: &std::path::Path, names: &[Stri
         return Ok(Vec::new());
     }
     let config = cx.engine.config(Some(workspace))?;
-    let (policy, secrets) =
-        (cx.engine.policy(&config.settings, workspace, Some(Permissions::Restricted))?, config.secrets());
-    Ok(names.iter().filter_map(|name| attach::mentioned(name, &policy, &secrets)).collect())
+    let policy = cx.engine.policy(&config.settings, workspace, Some(Permissions::Restricted))?;
+    Ok(names.iter().filter_map(|name| attach::mentioned(name, &policy)).collect())
 }
 
 /// Piped text is the message when there is no other.

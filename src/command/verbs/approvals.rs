@@ -2,8 +2,8 @@
 
 use super::Done;
 use super::prelude::*;
-use crate::approvals::Decision;
 use crate::approvals::rules::{self, Rule};
+use crate::approvals::{Decision, Subject};
 use crate::text::count;
 
 arguments! {
@@ -95,6 +95,20 @@ impl Command for Revoke {
     }
 }
 
+/// A question's id means nothing once it is closed, so the audit row gets the question itself.
+fn answer(cx: &Context, id: u64, decision: Decision) -> Result<()> {
+    let (session_key, request) = cx.engine.answer(id, decision)?;
+    let secrets = cx.engine.secrets();
+    cx.note("asker", &session_key);
+    cx.note("question", &secrets.mask(&request.reason));
+    request.remembers().inspect(|grants| cx.note("grants", &secrets.mask(grants)));
+    // A diff stays out: it is the content of a file, which the transcript holds.
+    if let Subject::Command(text) | Subject::Path(text) = &request.subject {
+        cx.note("subject", &secrets.mask(text));
+    }
+    Ok(())
+}
+
 impl Command for Approve {
     const SPEC: Spec = Spec::new("approvals approve").internal();
     type Output = Done;
@@ -105,7 +119,7 @@ impl Command for Approve {
             Self { session: true, .. } => Decision::Session,
             _ => Decision::Once,
         };
-        cx.engine.answer(self.id, decision)?;
+        answer(cx, self.id, decision)?;
         Done::new("Approved")
     }
 }
@@ -116,7 +130,7 @@ impl Command for Deny {
 
     async fn run(self, cx: &Context) -> Result<Done> {
         let reason = self.reason.filter(|reason| !reason.trim().is_empty());
-        cx.engine.answer(self.id, Decision::Deny { reason })?;
+        answer(cx, self.id, Decision::Deny { reason })?;
         Done::new("Denied")
     }
 }

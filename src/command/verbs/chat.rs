@@ -265,8 +265,9 @@ impl Command for SetModel {
     type Output = Done;
 
     async fn run(self, cx: &Context) -> Result<Done> {
-        cx.engine.sessions()?.pin_model(&cx.session(&self.session)?, self.model.as_deref())?;
-        Done::new(format!("This session uses {}", self.model.as_deref().unwrap_or("the configured model")))
+        let model = self.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
+        cx.engine.sessions()?.pin_model(&cx.session(&self.session)?, model)?;
+        Done::new(format!("This session uses {}", model.unwrap_or("the configured model")))
     }
 }
 

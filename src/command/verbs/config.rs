@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::prelude::*;
-use crate::config::{self, Key, conceal, conceal_url};
+use crate::config::{self, Key, Secrets, conceal, conceal_url};
 use crate::engine::Settings;
 
 arguments! {
@@ -66,8 +66,18 @@ outputs! {
     }
 }
 
-fn concealed(key: &Key, text: &str) -> String {
-    if key.is_secret() { conceal(text) } else { conceal_url(text) }
+fn concealed(key: &Key, text: &str, secrets: &Secrets) -> String {
+    if key.is_secret() { conceal(text) } else { conceal_url(&secrets.mask(text)) }
+}
+
+/// A secret can reach any text through `${NAME}`.
+fn masked(key: &Key, value: &Value, secrets: &Secrets) -> Value {
+    match value {
+        Value::String(text) => concealed(key, text, secrets).into(),
+        Value::Array(items) => items.iter().map(|item| masked(key, item, secrets)).collect(),
+        Value::Object(map) => map.iter().map(|(name, item)| (name.clone(), masked(key, item, secrets))).collect(),
+        other => other.clone(),
+    }
 }
 
 impl Command for Get {
@@ -78,11 +88,7 @@ impl Command for Get {
         let loaded = cx.engine.config(None)?;
         let (values, secrets) = (serde_json::to_value(&loaded.settings).map_err(Error::internal)?, loaded.secrets());
         let setting = |key: Key| {
-            let value = match config::lookup(&values, &key.name) {
-                // A secret can reach any key through `${NAME}`.
-                Value::String(text) => secrets.mask(&concealed(&key, text)).into(),
-                other => other.clone(),
-            };
+            let value = masked(&key, config::lookup(&values, &key.name), &secrets);
             Setting { key: key.name, value, description: key.description }
         };
         let section = self.key.as_ref().map(|key| format!("{key}.")).unwrap_or_default();
@@ -112,7 +118,7 @@ impl Present for Found {
 }
 
 impl Command for Set {
-    const SPEC: Spec = Spec::new("config set").private(&["value"]);
+    const SPEC: Spec = Spec::new("config set").name("key").private(&["value"]);
     type Output = Changed;
 
     async fn run(self, cx: &Context) -> Result<Changed> {
@@ -122,12 +128,17 @@ impl Command for Set {
                 .hint("give the real value"));
         }
         config::apply::<Settings>(cx.engine.folders(), &[(&self.key, Some(&self.value))])?;
-        Ok(Changed { value: Some(concealed(&key, &self.value)), key: self.key })
+        let shown = concealed(&key, &self.value, &cx.engine.secrets());
+        // A secret that was set under the wrong key can leave the file again, but not the audit trail.
+        if !key.is_secret() && !config::looks_like_token(&shown) {
+            cx.note("value", &shown);
+        }
+        Ok(Changed { value: Some(shown), key: self.key })
     }
 }
 
 impl Command for Unset {
-    const SPEC: Spec = Spec::new("config unset");
+    const SPEC: Spec = Spec::new("config unset").name("key");
     type Output = Changed;
 
     async fn run(self, cx: &Context) -> Result<Changed> {
@@ -172,11 +183,8 @@ impl Command for Edit {
     type Output = Editing;
 
     async fn run(self, cx: &Context) -> Result<Editing> {
-        let path = cx.engine.folders().config_file.clone();
-        if !path.exists() {
-            crate::files::replace(&path, b"# agentos settings. `agentos config get` lists them all.\n")?;
-        }
-        Ok(Editing { path })
+        config::create_if_missing(cx.engine.folders())?;
+        Ok(Editing { path: cx.engine.folders().config_file.clone() })
     }
 }
 

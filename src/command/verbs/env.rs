@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use super::{Done, piped_secret};
-use crate::config::{Env, Source, conceal, env_file};
+use crate::config::{Env, Source, conceal, env_file, name_part};
 use crate::ops::variables::{self, Category, Variable};
 
 arguments! {
@@ -97,7 +97,7 @@ impl Present for Listing {
 }
 
 impl Command for Get {
-    const SPEC: Spec = Spec::new("env get").confirms();
+    const SPEC: Spec = Spec::new("env get").name("name").confirms();
     type Output = Shown;
 
     async fn run(self, cx: &Context) -> Result<Shown> {
@@ -107,7 +107,7 @@ impl Command for Get {
         if value.is_none() && !known.iter().any(|known| known.name == self.name) {
             let hint =
                 crate::text::did_you_mean(&self.name, known.iter().map(|known| &known.name), "see `agentos env list`");
-            return Err(Error::new(Code::NotFound, format!("{} is not set", self.name)).hint(hint));
+            return Err(Error::new(Code::NotFound, format!("{} is not set", name_part(&self.name))).hint(hint));
         }
         if self.reveal && value.is_some() {
             cx.confirm(format!("Show the value of {} in the clear?", self.name))?;
@@ -146,7 +146,7 @@ fn store(cx: &Context, name: &str, value: &str) -> Result<Done> {
 }
 
 impl Command for Set {
-    const SPEC: Spec = Spec::new("env set").secret("value");
+    const SPEC: Spec = Spec::new("env set").name("name").secret("value");
     type Output = Done;
 
     fn gather(&mut self, console: &dyn Console) -> Result<()> {
@@ -166,7 +166,7 @@ impl Command for Set {
 }
 
 impl Command for Import {
-    const SPEC: Spec = Spec::new("env import");
+    const SPEC: Spec = Spec::new("env import").name("name");
     type Output = Done;
 
     async fn run(self, cx: &Context) -> Result<Done> {
@@ -175,7 +175,7 @@ impl Command for Import {
 }
 
 impl Command for Unset {
-    const SPEC: Spec = Spec::new("env unset").confirms();
+    const SPEC: Spec = Spec::new("env unset").name("name").confirms();
     type Output = Done;
 
     async fn run(self, cx: &Context) -> Result<Done> {
@@ -183,7 +183,7 @@ impl Command for Unset {
         if !env.stored().any(|(name, _)| name == self.name) {
             let hint =
                 crate::text::did_you_mean(&self.name, env.stored().map(|(name, _)| name), "see `agentos env list`");
-            return Err(Error::new(Code::NotFound, format!("{} is not in .env", self.name)).hint(hint));
+            return Err(Error::new(Code::NotFound, format!("{} is not in .env", name_part(&self.name))).hint(hint));
         }
         cx.confirm(format!("Remove {} from .env?", self.name))?;
         env_file::write(cx.engine.folders(), &self.name, None)?;

@@ -20,7 +20,7 @@ arguments! {
         #[arg(long, short = 'n')]
         pub limit: Option<u32>,
         /// Keep showing new lines until interrupted.
-        #[arg(long, short)]
+        #[arg(long, short, conflicts_with = "json")]
         pub follow: bool,
         /// Only what came after an earlier --json result with this cursor.
         #[arg(long, value_name = "CURSOR")]

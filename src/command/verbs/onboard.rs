@@ -67,7 +67,7 @@ outputs! {
 }
 
 impl Command for Onboard {
-    const SPEC: Spec = Spec::new("onboard").secret("apiKey");
+    const SPEC: Spec = Spec::new("onboard").secret("apiKey").name("apiKeyEnv");
     type Output = Onboarded;
 
     fn gather(&mut self, console: &dyn Console) -> Result<()> {
@@ -83,8 +83,14 @@ impl Command for Onboard {
             return Ok(Onboarded::Interactive);
         }
         let (client, store) = (cx.engine.models(), cx.engine.store()?);
+        if cx.engine.folders().has_named_config() {
+            crate::config::create_if_missing(cx.engine.folders())?;
+        }
         let Config { settings, env } = cx.engine.config(None)?;
-        if self.choice == Choice::default() && Endpoint::resolve_for_listing(&settings.llm, &env).is_err() {
+        // A provider that the file names is reported when it fails, never replaced.
+        let is_chosen =
+            self.choice != Choice::default() || settings.llm.provider.is_some() || settings.llm.base_url.is_some();
+        if !is_chosen && Endpoint::resolve_for_listing(&settings.llm, &env).is_err() {
             let server = client.find_local(&settings.local_servers).await.into_iter().next().ok_or_else(|| {
                 Error::new(Code::NotConfigured, "found no API key in the environment and no local model server")
                     .hint("pass --provider ID with --api-key-stdin, or --base-url URL; `agentos onboard scan` lists providers")
@@ -105,7 +111,8 @@ impl Command for Onboard {
         let cost = proof.billed_usd.or(listing::model_info(&store, &endpoint)?.cost(&proof.usage));
         store
             .write(|db| usage::record(db, None, &endpoint, &Spend { tokens: proof.usage, cost_usd: cost.map(Usd) }))?;
-        let key_variable = onboard::save::<Settings>(cx.engine.folders(), &env, &self.choice, &llm, &endpoint)?;
+        let key_variable =
+            onboard::save::<Settings>(cx.engine.folders(), &env, &self.choice, &settings.llm, &llm, &endpoint)?;
         Ok(Onboarded::Ok { provider: endpoint.provider, model, key_variable })
     }
 }
@@ -176,7 +183,7 @@ impl Present for Options {
 }
 
 impl Command for Models {
-    const SPEC: Spec = Spec::new("models list").secret("apiKey").shortcuts(&[("models", "{args}")]);
+    const SPEC: Spec = Spec::new("models list").secret("apiKey").name("apiKeyEnv").shortcuts(&[("models", "{args}")]);
     type Output = Catalogue;
 
     async fn run(self, cx: &Context) -> Result<Catalogue> {

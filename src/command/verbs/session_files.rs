@@ -56,6 +56,8 @@ impl Command for Export {
             Format::Md => export::markdown(&transcript.session, &transcript.messages),
             Format::Json => serde_json::to_string_pretty(&transcript).map_err(Error::internal)? + "\n",
         };
+        // A value may have been said before it was known as a secret.
+        let content = cx.engine.secrets().mask(&content).into_owned();
         let key = transcript.session.key;
         let output = self.output.unwrap_or_else(|| format!("{key}.{format}").into());
         if output.as_os_str() == "-" {

@@ -174,9 +174,8 @@ impl Transcript {
     pub(super) fn read(cx: &Context, typed: &str, before: Option<i64>, limit: Option<u32>) -> Result<Self> {
         let session = cx.session(typed)?;
         cx.engine.store()?.read(|db| {
-            let mut messages = transcript::page(db, session.id, before, limit.map(|limit| limit.saturating_add(1)))?;
-            let has_more = limit.is_some_and(|limit| messages.len() > limit as usize);
-            messages.drain(..usize::from(has_more));
+            let limit = limit.map_or(usize::MAX, |limit| limit as usize);
+            let (messages, has_more) = transcript::latest(db, session.id, before, limit, |_| 1)?;
             Ok(Self { totals: usage::totals(db, &session.key)?, session, messages, has_more })
         })
     }
