@@ -78,13 +78,16 @@ pub(super) const NOUNS: &[(&str, &str)] = &[
     ("env", "Keep API keys and other variables"),
 ];
 
+/// How an output looks, and what it asks for next.
+pub type Presented = (View, Option<Action>);
+
 /// A [`Command`] with its types erased.
 pub struct Verb {
     pub spec: Spec,
     pub(super) arguments: fn(clap::Command) -> clap::Command,
     pub(super) call: fn(&ArgMatches, Option<&dyn Console>) -> Result<Call>,
     pub(super) run: fn(Context, Value) -> BoxFuture<'static, Result<Output>>,
-    pub present: fn(&Output) -> Result<(View, Option<Action>)>,
+    pub present: fn(&Output) -> Result<Presented>,
 }
 
 const fn verb<C: Command>() -> Verb {

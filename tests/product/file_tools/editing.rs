@@ -71,18 +71,18 @@ fn no_match_gives_the_nearest_text_and_several_give_the_count() {
 
 #[test]
 fn a_write_goes_through_a_link_and_keeps_mode_and_owner() {
-    let desk = Desk::with("bin/run", "old");
-    desk.link("link", "bin/run");
-    let real = desk.path("bin/run");
+    let desk = Desk::with("tools/run", "old");
+    desk.link("link", "tools/run");
+    let real = desk.path("tools/run");
     fs::set_permissions(&real, fs::Permissions::from_mode(0o751)).unwrap();
     // Only root can give a file away.
     let _ = std::os::unix::fs::chown(&real, Some(1234), Some(1234));
     let facts = || real.metadata().map(|file| (file.mode(), file.uid(), file.gid())).unwrap();
     let before = facts();
     desk.edit("link", "old", "new").unwrap();
-    assert_eq!((desk.text("bin/run"), facts()), ("new".into(), before));
+    assert_eq!((desk.text("tools/run"), facts()), ("new".into(), before));
     assert!(desk.path("link").is_symlink());
-    assert_eq!(desk.path("bin").read_dir().unwrap().count(), 1);
+    assert_eq!(desk.path("tools").read_dir().unwrap().count(), 1);
 
     fs::set_permissions(&real, fs::Permissions::from_mode(0o444)).unwrap();
     refused(desk.edit("link", "new", "newer"), Code::Io, "read-only");

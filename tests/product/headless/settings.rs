@@ -126,6 +126,8 @@ fn variables_are_set_shown_and_removed_among_other_lines() {
     assert_holds(&home.run(&["env", "set", "EXPORTED", "--value", "loses"]).ok(), &["process environment wins"]);
     assert_eq!(fs::read_to_string(&path).unwrap(), format!("{before}EXPORTED=loses\r\n"));
     assert_error(&home.error(&["env", "set", "NEW"]), (2, "NO_TERMINAL"), &["--stdin"]);
+    home.in_terminal(&["env", "set", "NEW"], &[("Value for NEW: ", "typed")]);
+    assert_eq!(revealed(&home, "NEW"), "typed");
     for name in ["PATH", "LD_PRELOAD", "https_proxy", "AGENTOS_AGENT_PERMISSIONS"] {
         assert_error(&home.error(&["env", "set", name, "--value", "x"]), (2, "INVALID_ARGUMENT"), &["steers"]);
     }
