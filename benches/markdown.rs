@@ -38,9 +38,9 @@ fn streamed(bencher: Bencher, shape: &str) {
         let mut stream = MarkdownStream::new(WIDTH);
         for delta in source.as_bytes().chunks(DELTA) {
             stream.push(&String::from_utf8_lossy(delta));
-            stream.layout(&mut NoHighlights);
+            stream.layout();
         }
-        stream.finish(&mut NoHighlights);
+        stream.finish();
         stream
     });
 }

@@ -11,8 +11,8 @@ use super::{CallReport, TurnEvent};
 use crate::error::{Code, Error, Result};
 use crate::provider::{ToolCall, ToolResult, ToolStatus};
 use crate::sessions::{Body, ToolRecord};
-use crate::text::{did_you_mean, head, one_line, tail};
-use crate::tools::{AnyTool, Output};
+use crate::text::{head, one_line, tail};
+use crate::tools::{AnyTool, Output, ToolContext};
 
 const MOST_AT_ONCE: usize = 16;
 const SUBJECT_LIMIT: usize = 2000;
@@ -28,8 +28,9 @@ impl Turn<'_> {
     /// Neighbouring read-only calls run together; any other runs alone, in order. Returns a fingerprint of the calls
     /// and their results.
     pub(super) async fn run_calls(&self, calls: &[ToolCall], progress: &mut Progress<'_>) -> Result<u64> {
-        let shares =
-            |call: &ToolCall| self.options.parallel_calls && self.tool(call).is_ok_and(|tool| tool.read_only());
+        let shares = |call: &ToolCall| {
+            self.options.parallel_calls && self.tools.get(&call.name).is_ok_and(|tool| tool.read_only())
+        };
         let mut fingerprint = DefaultHasher::new();
         for batch in calls.chunk_by(|a, b| shares(a) && shares(b)).flat_map(|batch| batch.chunks(MOST_AT_ONCE)) {
             let mut running: FuturesOrdered<_> = batch.iter().map(|call| self.run_call(call)).collect();
@@ -41,19 +42,8 @@ impl Turn<'_> {
         if self.cx.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(fingerprint.finish()) }
     }
 
-    fn tool(&self, call: &ToolCall) -> Result<&dyn AnyTool> {
-        self.tools.iter().map(Box::as_ref).find(|tool| tool.name() == call.name).ok_or_else(|| {
-            let names = self.tools.iter().map(|tool| tool.name());
-            Error::new(Code::NotFound, format!("there is no tool `{}`", head(&call.name, 100))).hint(did_you_mean(
-                &call.name,
-                names,
-                "use only the tools you were given",
-            ))
-        })
-    }
-
     async fn run_call<'c>(&self, call: &'c ToolCall) -> Finished<'c> {
-        let tool = self.tool(call);
+        let tool = self.tools.get(&call.name);
         let subject = tool.as_ref().ok().and_then(|tool| tool.subject(&call.arguments));
         let subject = head(subject.as_ref().unwrap_or(&call.arguments), SUBJECT_LIMIT).to_owned();
         (self.emit)(TurnEvent::ToolStarted {
@@ -69,9 +59,19 @@ impl Turn<'_> {
                 Err(Error::new(Code::Denied, "dry run: not executed")
                     .hint("go on planning as if it had worked, then list what you would do"))
             }
-            Ok(tool) => tool.call(&call.arguments, &self.cx).await,
+            Ok(tool) => self.call_watched(tool, call).await,
         };
         Finished { call, subject, output: outcome.unwrap_or_else(failure), took: started.elapsed() }
+    }
+
+    async fn call_watched(&self, tool: &dyn AnyTool, call: &ToolCall) -> Result<Output> {
+        let cx = ToolContext { live: Default::default(), ..self.cx.clone() };
+        let show = |tail| (self.emit)(TurnEvent::ToolOutput { call_id: call.id.clone(), tail });
+        tokio::select! {
+            biased;
+            () = cx.live.watch(&cx.secrets, show) => Err(Error::interrupted()),
+            outcome = tool.call(&call.arguments, &cx) => outcome,
+        }
     }
 
     fn store_result(&self, Finished { call, subject, output, took }: Finished, progress: &mut Progress) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::provider::{Client, Endpoint, ModelInfo, Stop, ToolSpec};
 use crate::sessions::{Body, Entry, Prompt, Session, transcript};
 use crate::store::Store;
 use crate::sync::lock;
-use crate::tools::{AnyTool, ToolContext};
+use crate::tools::{ToolContext, Toolbox};
 
 /// For a model whose window nothing states. If it is smaller, the provider will say so.
 const ASSUMED_WINDOW: u64 = 1_000_000;
@@ -37,7 +37,7 @@ pub struct Turn<'a> {
     pub client: &'a Client,
     pub endpoint: &'a Endpoint,
     pub model: ModelInfo,
-    pub tools: Vec<Box<dyn AnyTool>>,
+    pub tools: Toolbox,
     pub cx: ToolContext,
     pub options: Options,
     pub steering: &'a Steering,
@@ -78,6 +78,8 @@ impl Turn<'_> {
                 // The sender may have stopped waiting.
                 let _ = stored.send(());
             }
+            let offered = self.tools.in_request();
+            progress.specs.extend(offered.iter().skip(progress.specs.len()).map(|tool| tool.spec()));
             let (reply, stop) = self.ask_model(&mut progress).await?;
             if !reply.calls.is_empty() {
                 nudged = false;
@@ -117,10 +119,12 @@ impl Turn<'_> {
         let budget = window.saturating_mul(2);
         let (entries, overflows) =
             self.store.read(|db| transcript::latest(db, self.session.id, None, budget, history::least_size))?;
-        let given = entries.iter().flat_map(|entry| match &entry.body {
-            Body::Tool(record) => record.instructions.as_slice(),
-            _ => &[],
+        let records = entries.iter().filter_map(|entry| match &entry.body {
+            Body::Tool(record) => Some(record),
+            _ => None,
         });
+        records.clone().for_each(|record| self.tools.recall(&record.name, &record.subject));
+        let given = records.flat_map(|record| &record.instructions);
         let mut finder = Finder::new(self.options.instructions, given.map(|given| given.path.as_path()));
         let system = finder.system_prompt(&self.cx);
         let mut history = History::default();
@@ -129,7 +133,7 @@ impl Turn<'_> {
             history.shrink(window / 2);
             self.notice(history::SHRUNK.into())?;
         }
-        Ok(Progress { system, specs: self.tools.iter().map(|tool| tool.spec()).collect(), history, finder, report })
+        Ok(Progress { system, specs: Vec::new(), history, finder, report })
     }
 
     /// Stores a step, then announces it.

@@ -55,11 +55,8 @@ async fn submit(runner: &mut Runner, session_key: &str, line: String) -> Result<
             Parsed::Verb(invocation) => runner.run(&invocation).await,
         };
     }
-    if runner.progress.out.is_terminal() {
-        runner
-            .progress
-            .out
-            .view(&View::Text(vec![Span::new(crate::text::assistant_label().unwrap_or_default(), Role::Accent)]))?;
+    if let Some(label) = crate::text::assistant_label().filter(|_| runner.progress.out.is_terminal()) {
+        runner.progress.out.view(&View::Text(vec![Span::new(label, Role::Accent)]))?;
     }
     let message = Agent {
         message: Some(line),

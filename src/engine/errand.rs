@@ -22,6 +22,7 @@ impl Engine {
             seen: Arc::default(),
             secrets: Arc::default(),
             cancel: lock(&live.errands).clone(),
+            live: Default::default(),
         };
         ExecCommand.run(ExecArgs { command, workdir: None, timeout: Some(PATIENCE_SECONDS) }, &cx).await
     }

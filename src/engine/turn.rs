@@ -14,7 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::provider::Endpoint;
 use crate::sessions::{Body, Prompt, Session, Status, transcript};
 use crate::sync::lock;
-use crate::tools::{self, ToolContext};
+use crate::tools::{self, ToolContext, Toolbox};
 use crate::usage::listing;
 
 #[derive(Default)]
@@ -116,15 +116,17 @@ impl Engine {
             seen: live.seen.clone(),
             secrets: Arc::new(config.secrets()),
             cancel: running.cancel.clone(),
+            live: Default::default(),
         })
     }
 
-    fn tools(&self, session: &Session, config: &Config) -> Vec<Box<dyn tools::AnyTool>> {
+    fn tools(&self, session: &Session, config: &Config) -> Toolbox {
         if !config.settings.tools.enabled {
-            return Vec::new();
+            return Toolbox::default();
         }
         let caller = Caller::Agent { session_key: session.key.clone(), workspace: session.workspace.clone() };
-        tools::core().into_iter().chain([self.0.commands.tool(self.clone(), caller)]).collect()
+        let offered = tools::core().into_iter().chain([self.0.commands.tool(self.clone(), caller)]).collect();
+        Toolbox::new(offered, Vec::new())
     }
 
     fn store_ending(&self, session: &Session, failure: Option<&Error>) -> Result<Session> {

@@ -10,11 +10,11 @@ use tokio::net::unix::pipe;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Call;
 use super::capture::{Capture, Log};
 use super::launch::Cell;
 use super::plan::{Reply, Step};
 use super::wire::Channel;
+use super::{Call, LiveOutput};
 
 /// How long output may trail the shell's exit. It is waited for only when another process still holds the pipe.
 const DRAIN: Duration = Duration::from_millis(50);
@@ -45,6 +45,7 @@ struct Output {
     /// `None` once every writer has closed it.
     pipe: Option<pipe::Receiver>,
     capture: Capture,
+    live: LiveOutput,
 }
 
 /// `asking` is true while the operator has a question about this command open, which stops its clock.
@@ -52,7 +53,7 @@ pub async fn run(cell: &mut Cell, call: &Call<'_>, asking: watch::Receiver<bool>
     let (reader, writer) = io::pipe()?;
     let temp_folder = call.policy.temp_folder();
     let pipe = Some(pipe::Receiver::from_owned_fd(reader.into())?);
-    let mut output = Output { pipe, capture: Capture::new(temp_folder.clone()) };
+    let mut output = Output { pipe, capture: Capture::new(temp_folder.clone()), live: call.live.clone() };
     let seeds = std::mem::take(&mut cell.seeds);
     let channel = &mut cell.channel;
     channel.send(&Step::Run { command: call.command.into(), workdir: call.workdir.into(), seeds }).await?;
@@ -100,7 +101,11 @@ async fn stop(channel: &mut Channel, output: &mut Output) -> io::Result<()> {
 impl Output {
     async fn read_to_end(&mut self) {
         if let Some(pipe) = &mut self.pipe {
-            read_chunks(pipe, |bytes| self.capture.push(bytes)).await;
+            let take = |bytes: &[u8]| {
+                self.capture.push(bytes);
+                self.live.push(bytes);
+            };
+            read_chunks(pipe, take).await;
             self.pipe = None;
         }
     }

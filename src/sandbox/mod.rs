@@ -7,6 +7,7 @@ mod environment;
 mod helper;
 mod job;
 mod launch;
+mod live_output;
 mod network;
 mod parent;
 mod parts;
@@ -21,6 +22,7 @@ mod wire;
 
 pub use helper::run_helper_if_asked;
 pub use job::Ending;
+pub use live_output::LiveOutput;
 pub use network::normalize_host;
 pub use parent::parent_engine;
 pub use policy::{Access, Policy, Posture, Verdict};

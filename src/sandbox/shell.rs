@@ -14,7 +14,7 @@ use super::network::Visit;
 use super::parent::OnConnection;
 use super::paths::{Change, Layout, Watch};
 use super::settings::Tier;
-use super::{Policy, Posture, Verdict, caches, parts};
+use super::{LiveOutput, Policy, Posture, Verdict, caches, parts};
 use crate::approvals::{Gate, Grant, Mode, Request, Subject};
 use crate::config::Secrets;
 use crate::error::{Code, Error, IoContext, Result};
@@ -46,6 +46,7 @@ pub struct Call<'a> {
     pub gate: &'a Arc<Gate>,
     pub secrets: &'a Secrets,
     pub cancel: &'a CancellationToken,
+    pub live: &'a LiveOutput,
 }
 
 #[derive(Debug)]

@@ -56,6 +56,7 @@ impl Tool for ExecCommand {
             gate: &cx.gate,
             secrets: &cx.secrets,
             cancel: &cx.cancel,
+            live: &cx.live,
         };
         Ok(report(cx.shell.run(&call).await?, timeout))
     }

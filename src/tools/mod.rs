@@ -4,6 +4,7 @@ mod exec;
 mod files;
 mod seen;
 mod tool;
+mod toolbox;
 
 use std::sync::Arc;
 
@@ -11,15 +12,16 @@ pub use exec::{ExecArgs, ExecCommand};
 pub use seen::SeenFiles;
 use tokio_util::sync::CancellationToken;
 pub use tool::{AnyTool, Output, Tool};
+pub use toolbox::Toolbox;
 
 use crate::approvals::Gate;
 use crate::config::Secrets;
-use crate::sandbox::{Policy, Shell};
+use crate::sandbox::{LiveOutput, Policy, Shell};
 
 /// The most text that one call returns to the model, in bytes.
 pub const OUTPUT_LIMIT: usize = 40_000;
 
-/// What a tool works with. Everything but `cancel` lasts for the session.
+/// What a tool works with. Everything but `cancel` and `live` lasts for the session.
 #[derive(Clone)]
 pub struct ToolContext {
     pub policy: Arc<Policy>,
@@ -29,6 +31,8 @@ pub struct ToolContext {
     pub secrets: Arc<Secrets>,
     /// A tool must return promptly once this fires, with what it has so far.
     pub cancel: CancellationToken,
+    /// What people see of this call while it runs.
+    pub live: LiveOutput,
 }
 
 /// The file and shell tools, in the fixed order that keeps requests cacheable.

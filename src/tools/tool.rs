@@ -68,23 +68,23 @@ impl<T: Tool> AnyTool for T {
     }
 
     fn subject(&self, arguments: &str) -> Option<String> {
-        parse::<T>(arguments).ok().map(|args| T::subject(&args))
+        parse(T::NAME, arguments).ok().map(|args| T::subject(&args))
     }
 
     fn call<'a>(&'a self, arguments: &'a str, cx: &'a ToolContext) -> BoxFuture<'a, Result<Output>> {
-        Box::pin(async move { self.run(parse::<T>(arguments)?, cx).await })
+        Box::pin(async move { self.run(parse(T::NAME, arguments)?, cx).await })
     }
 }
 
-fn parse<T: Tool>(arguments: &str) -> Result<T::Args> {
+pub(super) fn parse<A: DeserializeOwned>(tool: &str, arguments: &str) -> Result<A> {
     serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }).map_err(|cause| {
-        Error::invalid(format!("the arguments for {} are not valid, so nothing was run: {cause}", T::NAME))
+        Error::invalid(format!("the arguments for {tool} are not valid, so nothing was run: {cause}"))
             .hint("call it again with one complete JSON object that matches its parameters")
     })
 }
 
 /// The smallest schema that every provider accepts: no titles, formats or nullable unions.
-fn parameters<A: JsonSchema>() -> serde_json::Value {
+pub(super) fn parameters<A: JsonSchema>() -> serde_json::Value {
     let simplify = RecursiveTransform(|schema: &mut schemars::Schema| {
         for noise in ["title", "format", "minimum", "default"] {
             schema.remove(noise);

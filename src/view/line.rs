@@ -22,6 +22,10 @@ pub enum Role {
     Code,
     Quote,
     Border,
+    Focus,
+    Background,
+    Selection,
+    SelectedRow,
     Added,
     Removed,
     AddedWord,
@@ -110,6 +114,11 @@ impl Row {
     /// The text as shown, decorations included.
     pub fn text(&self) -> String {
         self.spans.iter().map(|span| span.text.as_str()).collect()
+    }
+
+    /// The columns at its start that are only decoration.
+    pub fn gutter_width(&self) -> usize {
+        self.spans.iter().take_while(|span| span.copy == Copied::Nothing).map(Span::width).sum()
     }
 
     pub fn prefixed(mut self, span: Span) -> Self {

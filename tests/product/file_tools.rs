@@ -58,6 +58,7 @@ impl Desk {
             seen: Arc::default(),
             secrets: Arc::new(Secrets::new([("KEY", SECRET)])),
             cancel: Default::default(),
+            live: Default::default(),
         };
         Self { cx, operator, runtime: tokio::runtime::Builder::new_current_thread().build().unwrap(), _folder: folder }
     }

@@ -146,13 +146,16 @@ fn deep_nesting_does_not_overflow_the_stack() {
 fn code_is_highlighted_once_it_is_closed_and_the_roles_are_ready() {
     let (mut stream, mut code) = (MarkdownStream::new(20), Highlighter::default());
     stream.push("```rust\nfn go() { \"s\"; 1 } // note\n``");
-    stream.layout(&mut code);
+    stream.layout();
+    stream.paint(0..9, &mut code);
     assert!(code.asked.is_empty());
     stream.push("`\n\nafter\n\nmore");
-    stream.layout(&mut code);
+    stream.layout();
+    stream.paint(0..9, &mut code);
     let before = shown(stream.rows());
     code.is_ready = true;
-    stream.layout(&mut code);
+    stream.layout();
+    stream.paint(0..9, &mut code);
     assert_eq!(shown(stream.rows()), before);
     let roles = [Role::SyntaxKeyword, Role::SyntaxFunction, Role::SyntaxString, Role::SyntaxNumber];
     assert_eq!(roles.map(|role| text_in(stream.rows(), role).concat()), ["fn", "go", "\"s\"", "1"]);
@@ -168,13 +171,13 @@ fn long_blocks_stream_without_laying_settled_rows_out_again() {
     for (opening, line) in shapes {
         let mut stream = MarkdownStream::new(40);
         stream.push(&format!("{opening}{}", line.repeat(250)));
-        stream.layout(&mut NoHighlights);
+        stream.layout();
         let address = |stream: &MarkdownStream| stream.row(0).unwrap().spans.as_ptr();
         let first = address(&stream);
         for _ in 0..3_000 {
             for delta in [&line[..7], &line[7..]] {
                 stream.push(delta);
-                stream.layout(&mut NoHighlights);
+                stream.layout();
                 assert_eq!(address(&stream), first, "{line}");
             }
         }
@@ -187,9 +190,9 @@ fn one_huge_paragraph_is_whole_once_finished() {
     let mut stream = MarkdownStream::new(80);
     for _ in 0..60 {
         stream.push(&"word ".repeat(100));
-        stream.layout(&mut NoHighlights);
+        stream.layout();
     }
-    stream.finish(&mut NoHighlights);
+    stream.finish();
     assert_eq!(copy_all(stream.rows()), stream.source().trim_end());
 }
 
@@ -224,7 +227,7 @@ proptest! {
         let mut stream = MarkdownStream::new(width);
         for delta in source.chars().collect::<Vec<_>>().chunks(step) {
             stream.push(&String::from_iter(delta));
-            stream.layout(&mut NoHighlights);
+            stream.layout();
             prop_assert_eq!(stream.rows(), draw(stream.source(), width), "after {:?}", stream.source());
         }
         assert_drawable(stream.rows(), width);

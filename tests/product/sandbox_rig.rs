@@ -91,6 +91,7 @@ impl Rig {
             seen: Arc::default(),
             secrets: Arc::default(),
             cancel: Default::default(),
+            live: Default::default(),
         };
         let mut rig = Self { cx, operator, backend, root, home, workspace, _folder: folder };
         rig.set_variables(&[]);

@@ -97,7 +97,7 @@ pub fn secrets(policy: &Policy) -> Vec<Guard> {
     // `AGENTOS_HOME` can lie in one of these folders, and commands need their caches.
     let cache = real_path(&policy.folders.cache);
     guards.retain(|guard| !opened.contains(&guard.path) && !cache.starts_with(&guard.path));
-    for own in [&policy.folders.data, &policy.folders.config_file] {
+    for own in [&policy.folders.data, &policy.folders.config_file, &policy.folders.config.join("config.toml")] {
         guards.extend(Guard::along(&policy.workspace, own, Kind::Secret));
     }
     guards

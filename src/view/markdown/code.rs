@@ -13,7 +13,7 @@ use crate::view::wrap::wrap_exact;
 
 /// A closed block that is still drawn plain.
 pub struct Unpainted {
-    pub first_row: usize,
+    pub rows: Range<usize>,
     language: String,
     code: String,
     gutter_spans: usize,
@@ -25,7 +25,7 @@ impl Unpainted {
     pub fn paint(&self, rows: &mut [Row], highlights: &mut dyn Highlights) -> bool {
         let Some(found) = highlights.get(&self.language, &self.code) else { return false };
         let painted = wrap_exact(&found.spans(&self.code), self.room);
-        let block = rows.get_mut(self.first_row..).unwrap_or_default();
+        let block = rows.get_mut(self.rows.start..).unwrap_or_default();
         // The last row is the nothing that follows the final line break.
         let length = painted.len() - 1;
         for (row, painted) in block.iter_mut().zip(painted).take(length) {
@@ -75,7 +75,7 @@ impl Blocks<'_> {
             self.mark(block.end + 1, Inside::Nothing);
         }
         if is_closed && !language.is_empty() && code.ends_with('\n') {
-            self.unpainted.push(Unpainted { first_row, language, code, gutter_spans, room });
+            self.unpainted.push(Unpainted { rows: first_row..self.page.height(), language, code, gutter_spans, room });
         }
         Ok(())
     }

@@ -24,7 +24,8 @@ use super::line::Row;
 pub fn markdown(source: &str, width: usize, code: &mut dyn Highlights) -> Vec<Row> {
     let mut stream = MarkdownStream::new(width);
     stream.push(source);
-    stream.finish(code);
+    stream.finish();
+    stream.paint(0..usize::MAX, code);
     stream.into_rows()
 }
 

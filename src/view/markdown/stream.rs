@@ -1,7 +1,7 @@
 //! Lays out markdown as it arrives.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::ops::Range;
 
 use pulldown_cmark::{BrokenLink, Event, Options, Parser, Tag};
 
@@ -17,7 +17,6 @@ const SYNTAX: Options = Options::ENABLE_TABLES.union(Options::ENABLE_TASKLISTS).
 const SHORT_TAIL: usize = 16 << 10;
 /// Longer tails may cost, in all, this many passes over the source.
 const MOST_PASSES: usize = 64;
-const HIGHLIGHTS_ASKED_PER_FRAME: usize = 16;
 
 #[derive(Default)]
 pub struct MarkdownStream {
@@ -32,7 +31,7 @@ pub struct MarkdownStream {
     checkpoint: Checkpoint,
     block_start: Checkpoint,
     links: Links,
-    unpainted: VecDeque<Unpainted>,
+    unpainted: Vec<Unpainted>,
     /// The bytes laid out so far in long tails.
     spent: usize,
 }
@@ -72,19 +71,17 @@ impl MarkdownStream {
         self.rows
     }
 
-    /// Brings the rows up to date for a frame, and picks up highlights that have become ready.
+    /// Brings the rows up to date for a frame.
     ///
     /// Blocks settle one by one, and so do the lines, items and rows of a top-level code block, list or table. A tail
     /// of over 16 KiB that cannot settle, such as one huge paragraph, may be shown some 2% short until [`Self::finish`].
-    pub fn layout(&mut self, code: &mut dyn Highlights) {
+    pub fn layout(&mut self) {
         self.catch_up(self.text.len().saturating_mul(MOST_PASSES));
-        self.paint(code, HIGHLIGHTS_ASKED_PER_FRAME);
     }
 
     /// [`Self::layout`] with nothing put off: the rows are those of [`super::markdown`].
-    pub fn finish(&mut self, code: &mut dyn Highlights) {
+    pub fn finish(&mut self) {
         self.catch_up(usize::MAX);
-        self.paint(code, usize::MAX);
     }
 
     fn catch_up(&mut self, allowance: usize) {
@@ -132,8 +129,8 @@ impl MarkdownStream {
 
         self.rows.truncate(*settled_rows);
         self.rows.append(&mut blocks.page.rows);
-        self.unpainted.retain(|block| block.first_row < *settled_rows);
-        blocks.unpainted.into_iter().for_each(|block| self.unpainted.push_front(block));
+        self.unpainted.truncate(self.unpainted.partition_point(|block| block.rows.start < *settled_rows));
+        self.unpainted.append(&mut blocks.unpainted);
         self.shown = self.text.len();
         if let Some(checkpoint) = blocks.latest {
             self.checkpoint = checkpoint;
@@ -144,10 +141,10 @@ impl MarkdownStream {
         self.links.settle(definitions, self.checkpoint.offset);
     }
 
-    fn paint(&mut self, code: &mut dyn Highlights, most: usize) {
-        for _ in 0..most.min(self.unpainted.len()) {
-            let waiting = self.unpainted.pop_front().filter(|block| !block.paint(&mut self.rows, code));
-            self.unpainted.extend(waiting);
-        }
+    /// Gives syntax roles to the code blocks that reach into `rows`, as far as `code` has them ready.
+    pub fn paint(&mut self, rows: Range<usize>, code: &mut dyn Highlights) {
+        let first = self.unpainted.partition_point(|block| block.rows.end <= rows.start);
+        let end = self.unpainted.partition_point(|block| block.rows.start < rows.end).max(first);
+        self.unpainted.extract_if(first..end, |block| block.paint(&mut self.rows, code)).for_each(drop);
     }
 }
