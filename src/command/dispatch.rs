@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use tokio::net::UnixStream;
+use tokio_util::sync::CancellationToken;
 
 use super::agent_tool::AgentosTool;
 use super::registry::{self, Verb};
@@ -90,6 +91,19 @@ impl Client {
 
     pub async fn call<C: Command>(&self, command: &C) -> Result<C::Output> {
         self.send(Call::new(command)?).await?.decode()
+    }
+
+    /// Runs `call` as a task of its own. The engine's shutdown waits for a change, but a read ends with `unwanted`.
+    pub fn spawn(&self, call: Call, unwanted: CancellationToken, then: impl FnOnce(Result<Output>) + Send + 'static) {
+        let (client, only_reads) =
+            (self.clone(), registry::by_method(&call.method).is_ok_and(|verb| !verb.spec.audited));
+        self.engine.tasks().spawn(async move {
+            tokio::select! {
+                biased;
+                output = client.send(call) => then(output),
+                () = unwanted.cancelled(), if only_reads => {}
+            }
+        });
     }
 
     pub async fn send(&self, call: Call) -> Result<Output> {

@@ -60,6 +60,7 @@ pub static VERBS: &[Verb] = &[
     verb::<help::Help>(),
     verb::<help::Completions>(),
     verb::<chat::Exit>(),
+    verb::<screen::Settings>(),
     verb::<screen::Recall>(),
     verb::<screen::KeepDraft>(),
     verb::<screen::Files>(),

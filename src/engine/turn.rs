@@ -40,6 +40,9 @@ pub struct TurnRequest {
 
 impl Engine {
     pub async fn run_turn(&self, mut request: TurnRequest) -> Result<Report> {
+        if self.0.tasks.is_closed() {
+            return Err(Error::interrupted());
+        }
         let config = self.config(Some(&request.workspace))?;
         let pinned = request.session.as_ref().and_then(|session| session.pinned_model.as_deref());
         let endpoint = Endpoint::resolve(&config.settings.llm, &config.env, request.model.as_deref().or(pinned))?;

@@ -20,7 +20,7 @@ use crate::view::{Look, Role, Span, columns};
 pub enum Hit {
     /// A tab or a hint, with its command line.
     Command(String),
-    Feed(FeedId, Rect),
+    Feed(FeedId),
     /// An item of the top overlay, or else of the pane's list.
     Item(Option<Pane>, usize),
     Pane(Pane),
@@ -155,7 +155,8 @@ impl Canvas {
 
     /// The screen as lines of text.
     pub fn to_text(&self) -> String {
-        let line = |cells: &[Cell]| steps(cells).map(|(_, cell, _)| cell.symbol()).collect::<String>().trim_end().to_owned();
+        let line =
+            |cells: &[Cell]| steps(cells).map(|(_, cell, _)| cell.symbol()).collect::<String>().trim_end().to_owned();
         self.buffer.content.chunks(usize::from(self.buffer.area.width).max(1)).map(line).collect::<Vec<_>>().join("\n")
     }
 }

@@ -10,7 +10,10 @@ const HISTORY_LENGTH: u32 = 1000;
 const MOST_FILES: usize = 200_000;
 
 arguments! {
-    /// Read the screen's settings, earlier messages, and any draft that was left unsent.
+    /// Read the screen's settings.
+    pub struct Settings {}
+
+    /// Read earlier messages, and any draft that was left unsent.
     pub struct Recall {}
 
     /// Keep what is typed but not yet sent.
@@ -44,7 +47,6 @@ arguments! {
 
 outputs! {
     pub struct Recalled {
-        pub settings: ScreenSettings,
         /// Oldest first.
         pub history: Vec<String>,
         pub draft: Option<String>,
@@ -61,6 +63,21 @@ outputs! {
     }
 }
 
+impl Command for Settings {
+    const SPEC: Spec = Spec::new("screen settings").reads().internal();
+    type Output = ScreenSettings;
+
+    async fn run(self, cx: &Context) -> Result<ScreenSettings> {
+        Ok(cx.engine.config(None)?.settings.tui)
+    }
+}
+
+impl Present for ScreenSettings {
+    fn view(&self) -> View {
+        View::fields([("Theme", Some(self.theme.clone())), ("Keymap", Some(self.keymap.clone()))])
+    }
+}
+
 impl Command for Recall {
     const SPEC: Spec = Spec::new("screen recall").reads().internal();
     type Output = Recalled;
@@ -68,8 +85,6 @@ impl Command for Recall {
     async fn run(self, cx: &Context) -> Result<Recalled> {
         let store = cx.engine.store()?;
         Ok(Recalled {
-            // The chat shows what is wrong with the config file, so the screen must open without it.
-            settings: cx.engine.config(None).map(|config| config.settings.tui).unwrap_or_default(),
             history: unsent::sent_before(&store, HISTORY_LENGTH)?,
             draft: unsent::adopt(&store, &cx.workspace(None)?)?,
         })

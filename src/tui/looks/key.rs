@@ -54,7 +54,8 @@ impl FromStr for Key {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let (mut rest, mut modifiers) = (name, KeyModifiers::NONE);
-        let strip = |text: &str, prefix: &str| text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+        let strip =
+            |text: &str, prefix: &str| text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
         while let Some((prefix, modifier)) = MODIFIERS.iter().find(|(prefix, _)| strip(rest, prefix)) {
             (rest, modifiers) = (rest.get(prefix.len()..).unwrap_or_default(), modifiers | *modifier);
         }
@@ -63,13 +64,17 @@ impl FromStr for Key {
         // Terminals do not tell Ctrl+P from Ctrl+p.
         let folded = |c: char| if modifiers.contains(KeyModifiers::CONTROL) { c.to_ascii_lowercase() } else { c };
         let code = named.or_else(function).or_else(|| rest.parse().ok().map(folded).map(KeyCode::Char));
-        code.map(|code| Self::new(code, modifiers)).ok_or_else(|| format!("`{name}` is not a key; write it like ctrl-p, alt-enter or f2"))
+        code.map(|code| Self::new(code, modifiers))
+            .ok_or_else(|| format!("`{name}` is not a key; write it like ctrl-p, alt-enter or f2"))
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        MODIFIERS.iter().filter(|(_, held)| self.modifiers.contains(*held)).try_for_each(|(prefix, _)| f.write_str(prefix))?;
+        MODIFIERS
+            .iter()
+            .filter(|(_, held)| self.modifiers.contains(*held))
+            .try_for_each(|(prefix, _)| f.write_str(prefix))?;
         match (NAMES.iter().find(|(_, code)| *code == self.code), self.code) {
             (Some((name, _)), _) => f.write_str(name),
             (_, KeyCode::F(n)) => write!(f, "f{n}"),

@@ -74,7 +74,8 @@ impl Keymap {
             let File { chat, normal, sessions, logs, dialog, find, select, edit, global, .. } = file;
             let contexts = [Chat, Normal, Sessions, Logs, Dialog, Find, Select, Edit, Global];
             let sections = contexts.into_iter().zip([chat, normal, sessions, logs, dialog, find, select, edit, global]);
-            let mut written: Vec<_> = sections.flat_map(|(context, section)| section.into_iter().map(move |pair| (context, pair))).collect();
+            let mut written: Vec<_> =
+                sections.flat_map(|(context, section)| section.into_iter().map(move |pair| (context, pair))).collect();
             written.sort_by_key(|(_, (keys, _))| std::cmp::Reverse(keys.span().start));
             for (context, (names, line)) in written {
                 let keys: Result<Vec<Key>, _> = names.get_ref().split(' ').map(str::parse).collect();
@@ -82,7 +83,9 @@ impl Keymap {
                 if Path::new(&source.origin).is_absolute() {
                     commands(&line).try_for_each(check).map_err(|error| source.error(names.span(), error))?;
                 }
-                bindings.retain(|old| old.context != context || !(old.keys.starts_with(&keys) || keys.starts_with(&old.keys)));
+                bindings.retain(|old| {
+                    old.context != context || !(old.keys.starts_with(&keys) || keys.starts_with(&old.keys))
+                });
                 bindings.splice(..0, (!line.is_empty()).then_some(Binding { context, keys, line }));
             }
         }

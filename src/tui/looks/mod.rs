@@ -54,7 +54,8 @@ impl Source {
 impl Shelf {
     pub fn names(&self, config: &Path) -> Vec<String> {
         let files = config.join(self.folder).read_dir().into_iter().flatten().flatten();
-        let mut own: Vec<String> = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.into())).collect();
+        let mut own: Vec<String> =
+            files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.into())).collect();
         own.retain(|name| self.built_in.iter().all(|(known, _)| known != name));
         own.sort();
         self.built_in.iter().map(|(name, _)| (*name).into()).chain(own).collect()
@@ -69,7 +70,9 @@ impl Shelf {
             // A file that replaces a built-in one may also inherit from it.
             let path = path.filter(|path| lineage.iter().all(|(seen, _)| Path::new(&seen.origin) != path));
             let own = path.map(|path| read_text(&path).map(|text| text.map(|text| (path.display().to_string(), text))));
-            let built_in = || self.built_in.iter().find(|(known, _)| *known == name).map(|(_, text)| (name.clone(), (*text).into()));
+            let built_in = || {
+                self.built_in.iter().find(|(known, _)| *known == name).map(|(_, text)| (name.clone(), (*text).into()))
+            };
             let found = own.transpose()?.flatten().or_else(built_in).filter(|_| lineage.len() < DEEPEST_INHERITANCE);
             let Some((origin, text)) = found else { return Err(self.missing(&name, lineage.last(), config)) };
             let source = Source { origin, text };

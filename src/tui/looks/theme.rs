@@ -43,9 +43,10 @@ const ROLES: &[(&str, Role)] = &[
 ];
 
 /// How many colours the terminal shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Colours {
     None,
+    #[default]
     Sixteen,
     Indexed,
     True,
@@ -107,7 +108,9 @@ impl Theme {
         // Squeezed into sixteen colours that the user chose, a palette can put dark on dark; these two always read.
         let stand_in = match colours {
             Colours::None if used().next().is_some() => Some("minimal"),
-            Colours::Sixteen if used().any(|colour| matches!(colour, Color::Rgb(..) | Color::Indexed(16..))) => Some("terminal"),
+            Colours::Sixteen if used().any(|colour| matches!(colour, Color::Rgb(..) | Color::Indexed(16..))) => {
+                Some("terminal")
+            }
             _ => None,
         };
         if let Some(name) = stand_in {
@@ -151,7 +154,10 @@ impl Theme {
     pub fn style(&self, look: impl Into<Look>) -> Style {
         let look = look.into();
         let style = self.styles.iter().find(|(role, _)| *role == look.role).map_or(Style::new(), |(_, style)| *style);
-        with(style, [(look.bold, Modifier::BOLD), (look.italic, Modifier::ITALIC), (look.strike, Modifier::CROSSED_OUT)])
+        with(
+            style,
+            [(look.bold, Modifier::BOLD), (look.italic, Modifier::ITALIC), (look.strike, Modifier::CROSSED_OUT)],
+        )
     }
 }
 
@@ -160,7 +166,10 @@ impl Written {
         let colour = |written: &Option<_>| written.as_ref().map(|written| colour(written, source, palette)).transpose();
         let switches = [self.bold, self.dim, self.italic, self.underline, self.reverse];
         let modifiers = [Modifier::BOLD, Modifier::DIM, Modifier::ITALIC, Modifier::UNDERLINED, Modifier::REVERSED];
-        Ok(with(Style { fg: colour(&self.fg)?, bg: colour(&self.bg)?, ..Style::new() }, switches.into_iter().zip(modifiers)))
+        Ok(with(
+            Style { fg: colour(&self.fg)?, bg: colour(&self.bg)?, ..Style::new() },
+            switches.into_iter().zip(modifiers),
+        ))
     }
 }
 
@@ -171,7 +180,8 @@ fn with(style: Style, modifiers: impl IntoIterator<Item = (bool, Modifier)>) -> 
 fn colour(written: &Spanned<String>, source: &Source, palette: &BTreeMap<&str, Color>) -> Result<Color> {
     let name = written.get_ref();
     palette.get(name.as_str()).copied().or_else(|| name.parse().ok()).ok_or_else(|| {
-        source.error(written.span(), format!("`{name}` is not a colour"))
+        source
+            .error(written.span(), format!("`{name}` is not a colour"))
             .hint("use #rrggbb, a number up to 255, a name such as cyan, or a name from the palette")
     })
 }

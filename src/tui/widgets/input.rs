@@ -72,7 +72,8 @@ impl Input {
     /// How many characters the next grapheme has, so that a joined emoji moves and goes as one.
     fn step(&self, motion: Motion) -> usize {
         let (before, after) = self.around_caret();
-        let grapheme = if motion == Motion::Left { before.graphemes(true).next_back() } else { after.graphemes(true).next() };
+        let grapheme =
+            if motion == Motion::Left { before.graphemes(true).next_back() } else { after.graphemes(true).next() };
         grapheme.map_or(1, |grapheme| grapheme.chars().count())
     }
 

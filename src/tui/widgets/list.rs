@@ -45,7 +45,8 @@ pub fn moved(chosen: usize, length: usize, motion: Motion) -> Option<usize> {
 
 /// The indexes of the texts that match `query`, best first; equal ones keep their order.
 pub fn fuzzy<'a>(query: &str, texts: impl Iterator<Item = &'a str>) -> Vec<usize> {
-    let pattern = Pattern::new(crate::text::head(query, 200), CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+    let pattern =
+        Pattern::new(crate::text::head(query, 200), CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
     let (mut matcher, mut scratch) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
     let mut score = |text: &str| {
         let score = pattern.score(Utf32Str::new(text, &mut scratch), &mut matcher)?;
@@ -62,7 +63,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, items: &[&Item], chosen: usize, own
     let height = usize::from(area.height);
     let first = chosen.saturating_sub(height / 2).min(items.len().saturating_sub(height));
     let with_detail = items.iter().filter(|item| !item.detail.is_empty());
-    let label_width = with_detail.map(|item| columns(&item.label)).max().unwrap_or(0).min(usize::from(area.width) * 2 / 5);
+    let label_width =
+        with_detail.map(|item| columns(&item.label)).max().unwrap_or(0).min(usize::from(area.width) * 2 / 5);
     for (index, item) in items.iter().enumerate().skip(first).take(height) {
         let line = row(area, index - first);
         canvas.hit(line, Hit::Item(owner, index));

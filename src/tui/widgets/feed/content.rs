@@ -18,15 +18,28 @@ const FOLDED_THOUGHT: usize = 3;
 const WIDEST_PROSE: usize = 120;
 
 pub enum Content {
-    User { entry_id: i64, text: String, files: Vec<String> },
-    Answer { text: String, streaming: bool },
-    Reasoning { text: String, streaming: bool },
+    User {
+        entry_id: i64,
+        text: String,
+        files: Vec<String>,
+    },
+    Answer {
+        text: String,
+        streaming: bool,
+    },
+    Reasoning {
+        text: String,
+        streaming: bool,
+    },
     Running(RunningTool),
     Tool(Box<ToolRecord>),
     Notice(String),
     Failure(Error),
     /// A command that was typed in the chat, and its output.
-    Card { title: String, view: View },
+    Card {
+        title: String,
+        view: View,
+    },
     Plain(View),
     /// One of many lines with no space between them.
     Line(View),
@@ -50,12 +63,21 @@ impl Content {
             Body::Assistant(answer) => {
                 let (thought, text) = (answer.reply.reasoning, answer.reply.text);
                 let thought = (!thought.is_empty()).then_some(Self::Reasoning { text: thought, streaming: false });
-                thought.into_iter().chain((!text.is_empty()).then_some(Self::Answer { text, streaming: false })).collect()
+                thought
+                    .into_iter()
+                    .chain((!text.is_empty()).then_some(Self::Answer { text, streaming: false }))
+                    .collect()
             }
             Body::Tool(record) => vec![Self::Tool(record.into())],
             Body::Notice { message } => vec![Self::Notice(message)],
             Body::Failure(error) => vec![Self::Failure(error)],
         }
+    }
+
+    /// A command's output, for showing under a summary that has its exit code already.
+    pub fn without_exit_code(output: &str) -> &str {
+        let output = output.trim_end();
+        output.strip_prefix("exit_code=").map_or(output, |rest| rest.split_once('\n').map_or("", |(_, rest)| rest))
     }
 
     pub(super) fn indent(&self) -> usize {
@@ -87,8 +109,13 @@ impl Content {
     pub(super) fn may_hold(&self, word: &str) -> bool {
         let holds = |text: &str| text.to_lowercase().contains(word);
         match self {
-            Self::User { text, .. } | Self::Answer { text, .. } | Self::Reasoning { text, .. } | Self::Notice(text) => holds(text),
-            Self::Tool(tool) => [&tool.name, &tool.subject, &tool.summary, &tool.result.output].into_iter().chain(&tool.diff).any(|text| holds(text)),
+            Self::User { text, .. } | Self::Answer { text, .. } | Self::Reasoning { text, .. } | Self::Notice(text) => {
+                holds(text)
+            }
+            Self::Tool(tool) => [&tool.name, &tool.subject, &tool.summary, &tool.result.output]
+                .into_iter()
+                .chain(&tool.diff)
+                .any(|text| holds(text)),
             _ => true,
         }
     }
@@ -102,11 +129,14 @@ impl Content {
             Self::Reasoning { text, streaming } => thought_rows(text, *streaming, prose, expanded),
             Self::Running(tool) => {
                 let elapsed = now.saturating_sub(tool.started);
-                let heading = tool_heading(Span::new(spinner(now), Role::Accent), &tool.name, &tool.subject, "", elapsed, width);
+                let heading =
+                    tool_heading(Span::new(spinner(now), Role::Accent), &tool.name, &tool.subject, "", elapsed, width);
                 [heading].into_iter().chain(last_lines(&tool.tail, width)).collect()
             }
             Self::Tool(record) => tool_rows(record, width, expanded),
-            Self::Notice(message) => hanging(Span::decoration("! ", Role::Warning), &[Span::new(message, Role::Muted)], prose),
+            Self::Notice(message) => {
+                hanging(Span::decoration("! ", Role::Warning), &[Span::new(message, Role::Muted)], prose)
+            }
             Self::Failure(error) if error.code == Code::Interrupted => {
                 hanging(Span::decoration("⊘ ", Role::Warning), &[Span::new("Interrupted", Role::Muted)], prose)
             }
@@ -117,7 +147,10 @@ impl Content {
             }
             Self::Card { title, view } => {
                 let title = hanging(Span::decoration("› ", Role::Accent), &[Span::new(title, Role::Muted)], width);
-                title.into_iter().chain(guttered("  ", view.rows(Page { width: width.saturating_sub(2), wraps: true }))).collect()
+                title
+                    .into_iter()
+                    .chain(guttered("  ", view.rows(Page { width: width.saturating_sub(2), wraps: true })))
+                    .collect()
             }
             Self::Plain(view) | Self::Line(view) => view.rows(Page { width, wraps: true }),
         }
@@ -127,7 +160,10 @@ impl Content {
 /// Wrapped text with a mark before its first row.
 fn hanging(mark: Span, spans: &[Span], width: usize) -> Vec<Row> {
     let mut mark = Some(mark);
-    wrap(spans, width.saturating_sub(2)).into_iter().map(|row| row.prefixed(mark.take().unwrap_or(Span::padding(2)))).collect()
+    wrap(spans, width.saturating_sub(2))
+        .into_iter()
+        .map(|row| row.prefixed(mark.take().unwrap_or(Span::padding(2))))
+        .collect()
 }
 
 fn guttered(gutter: &'static str, rows: Vec<Row>) -> impl Iterator<Item = Row> {
@@ -148,7 +184,11 @@ fn message_rows(text: &str, files: &[String], width: usize, limit: usize) -> Vec
     // Enough for the rows that show, so that a pasted log is not laid out whole.
     let shown = head(text, limit.saturating_add(4).saturating_mul(WIDEST_PROSE * 8));
     let mut rows = folded(wrap(&[Span::new(shown.trim_end(), Look::default().bold())], width.saturating_sub(2)), limit);
-    rows.extend(files.iter().flat_map(|name| wrap(&[Span::decoration(format!("+ {name}"), Role::Muted)], width.saturating_sub(2))));
+    rows.extend(
+        files
+            .iter()
+            .flat_map(|name| wrap(&[Span::decoration(format!("+ {name}"), Role::Muted)], width.saturating_sub(2))),
+    );
     rows.into_iter().map(|row| row.prefixed(Span::decoration("▌ ", Role::Accent))).collect()
 }
 
@@ -162,7 +202,15 @@ fn thought_rows(text: &str, streaming: bool, width: usize, expanded: bool) -> Ve
     let (title, mut rows) = match (expanded, streaming) {
         (true, _) => ("▾ Thought".into(), wrapped(text)),
         // From the start of a line, so that the rows do not shift as text is added.
-        (false, true) => ("▸ Thinking".into(), wrapped(tail(text, 4000).split_once('\n').filter(|_| text.len() > 4000).map_or(tail(text, 4000), |(_, rest)| rest))),
+        (false, true) => (
+            "▸ Thinking".into(),
+            wrapped(
+                tail(text, 4000)
+                    .split_once('\n')
+                    .filter(|_| text.len() > 4000)
+                    .map_or(tail(text, 4000), |(_, rest)| rest),
+            ),
+        ),
         (false, false) => (format!("▸ Thought · {}", count(text.split_whitespace().count(), "word")), Vec::new()),
     };
     if !expanded {
@@ -174,50 +222,74 @@ fn thought_rows(text: &str, streaming: bool, width: usize, expanded: bool) -> Ve
 /// `✓ edit   src/lib.rs · +2 -1        0.1s`
 fn tool_heading(mark: Span, name: &str, subject: &str, summary: &str, took: Duration, width: usize) -> Row {
     let name = match name {
-        "read_file" | "write_file" | "edit_file" | "list_dir" | "glob_search" | "grep_search" => name.split('_').next().unwrap_or(name),
+        "read_file" | "write_file" | "edit_file" | "list_dir" | "glob_search" | "grep_search" => {
+            name.split('_').next().unwrap_or(name)
+        }
         "exec_command" => "run",
         other => other,
     };
     let name = format!(" {:5} ", fit(&one_line(name), 24));
     let time = if took >= Duration::from_millis(100) { format!("  {}", units::elapsed(took)) } else { String::new() };
     let room = width.saturating_sub(1 + columns(&name) + columns(&time));
-    let (whole_subject, summary) = (one_line(subject), if summary.is_empty() { String::new() } else { format!(" · {}", one_line(summary)) });
+    let (whole_subject, summary) =
+        (one_line(subject), if summary.is_empty() { String::new() } else { format!(" · {}", one_line(summary)) });
     let summary = fit(&summary, room.saturating_sub(columns(&whole_subject).min(room / 2))).into_owned();
     let shown = fit(&whole_subject, room.saturating_sub(columns(&summary))).into_owned();
     let spare = room.saturating_sub(columns(&shown) + columns(&summary));
     // A subject that was cut or put on one line still copies as it was.
-    let subject = if shown == subject { Span::new(shown, Role::Text) } else { Span::new(shown, Role::Text).copied_as(plain(subject)) };
-    let mut spans = vec![Span::decoration(mark.text, mark.look), Span::decoration(name, Role::Muted), subject, Span::decoration(summary, Role::Muted)];
-    spans.extend([Span::padding(spare), Span::decoration(time.clone(), Role::Faint)].into_iter().filter(|_| !time.is_empty()));
+    let subject = if shown == subject {
+        Span::new(shown, Role::Text)
+    } else {
+        Span::new(shown, Role::Text).copied_as(plain(subject))
+    };
+    let mut spans = vec![
+        Span::decoration(mark.text, mark.look),
+        Span::decoration(name, Role::Muted),
+        subject,
+        Span::decoration(summary, Role::Muted),
+    ];
+    spans.extend(
+        [Span::padding(spare), Span::decoration(time.clone(), Role::Faint)].into_iter().filter(|_| !time.is_empty()),
+    );
     spans.into()
 }
 
 fn tool_rows(record: &ToolRecord, width: usize, expanded: bool) -> Vec<Row> {
     let took = Duration::from_millis(record.duration_ms);
-    let mut rows = vec![tool_heading(status_mark(record.result.status), &record.name, &record.subject, &record.summary, took, width)];
-    let output = record.result.output.trim_end();
-    // The heading has the exit code already.
-    let output = output.strip_prefix("exit_code=").map_or(output, |rest| rest.split_once('\n').map_or("", |(_, rest)| rest));
+    let mut rows = vec![tool_heading(
+        status_mark(record.result.status),
+        &record.name,
+        &record.subject,
+        &record.summary,
+        took,
+        width,
+    )];
+    let output = Content::without_exit_code(&record.result.output);
     let exact = |text: &str, role| wrap_exact(&[Span::new(plain(text), role)], width.saturating_sub(4));
     if expanded && rows.iter().any(|heading| !heading.text().contains(&record.subject)) {
         rows.extend(guttered("    ", exact(&record.subject, Role::Text)));
     }
     match &record.diff {
         Some(diff) if expanded => rows.extend(guttered("  ", diff_rows(diff, width.saturating_sub(2)))),
-        Some(diff) => rows.extend(guttered("  ", folded(diff_rows(head(diff, 16_000), width.saturating_sub(2)), FOLDED_DIFF))),
+        Some(diff) => {
+            rows.extend(guttered("  ", folded(diff_rows(head(diff, 16_000), width.saturating_sub(2)), FOLDED_DIFF)))
+        }
         None if expanded && !output.is_empty() => rows.extend(guttered("  │ ", exact(output, Role::Muted))),
-        None if record.result.status != ToolStatus::Ok && record.name == "exec_command" => rows.extend(last_lines(output, width)),
+        None if record.result.status != ToolStatus::Ok && record.name == "exec_command" => {
+            rows.extend(last_lines(output, width))
+        }
         None => {}
     }
     rows
 }
 
 /// The end of a command's output, where its result is.
-pub fn last_lines(output: &str, width: usize) -> Vec<Row> {
+fn last_lines(output: &str, width: usize) -> Vec<Row> {
     let text = plain(tail(output, 2000));
     let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
     let last = lines.get(lines.len().saturating_sub(FOLDED_OUTPUT)..).unwrap_or_default().join("\n");
-    let mut rows = if last.is_empty() { Vec::new() } else { wrap(&[Span::new(last, Role::Muted)], width.saturating_sub(4)) };
+    let mut rows =
+        if last.is_empty() { Vec::new() } else { wrap(&[Span::new(last, Role::Muted)], width.saturating_sub(4)) };
     rows.drain(..rows.len().saturating_sub(FOLDED_OUTPUT));
     guttered("  │ ", rows).collect()
 }

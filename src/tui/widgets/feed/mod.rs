@@ -58,8 +58,8 @@ impl Feed {
         self.blocks.is_empty()
     }
 
-    pub fn len(&self) -> usize {
-        self.blocks.len()
+    pub fn start(&self) -> Point {
+        Point { place: Place { block: self.first, row: 0 }, column: 0 }
     }
 
     fn end(&self) -> BlockId {
@@ -117,7 +117,8 @@ impl Feed {
         let (width, now) = (self.size.width.into(), self.now);
         let Some(block) = self.block_mut(id) else { return 0 };
         block.lay_out(width, now);
-        let (rows, hugs) = (block.rows().len(), block.content.hugs() && block.rows().len() <= block.content.usual_rows());
+        let (rows, hugs) =
+            (block.rows().len(), block.content.hugs() && block.rows().len() <= block.content.usual_rows());
         let parted = rows > 0 && self.block(id + 1).is_some_and(|next| !(hugs && next.content.hugs()));
         rows + usize::from(parted)
     }
@@ -136,8 +137,12 @@ impl Feed {
             return Some(Place { row: place.row.min(height) - 1, ..place });
         }
         let (first, end) = (self.first, self.end());
-        let mut blocks = (1..).map(|step| if down { place.block + step } else { place.block - step }).take_while(|id| (first..end).contains(id));
-        blocks.find_map(|block| self.height(block).checked_sub(1).map(|last| Place { block, row: if down { 0 } else { last } }))
+        let mut blocks = (1..)
+            .map(|step| if down { place.block + step } else { place.block - step })
+            .take_while(|id| (first..end).contains(id));
+        blocks.find_map(|block| {
+            self.height(block).checked_sub(1).map(|last| Place { block, row: if down { 0 } else { last } })
+        })
     }
 
     /// `rows` away from `place`, or as far as there is.
@@ -177,7 +182,9 @@ impl Feed {
         }
         let runs = self.visible.chunk_by(|a, b| a.block == b.block).filter_map(|run| Some((*run.first()?, run.len())));
         for (start, rows) in runs.collect::<Vec<_>>() {
-            self.block_mut(start.block).into_iter().for_each(|block| block.paint(start.row..start.row + rows, highlights));
+            self.block_mut(start.block)
+                .into_iter()
+                .for_each(|block| block.paint(start.row..start.row + rows, highlights));
         }
     }
 
@@ -199,7 +206,8 @@ impl Feed {
         self.size.width = width;
         self.top = before.map(|(top, height)| Place { row: top.row * self.height(top.block) / height.max(1), ..top });
         self.selection = None;
-        self.caret = self.caret.map(|caret| Point { place: self.top.unwrap_or(Place { row: 0, ..caret.place }), column: 0 });
+        self.caret =
+            self.caret.map(|caret| Point { place: self.top.unwrap_or(Place { row: 0, ..caret.place }), column: 0 });
     }
 
     pub fn is_following(&self) -> bool {
@@ -216,7 +224,9 @@ impl Feed {
     /// Whether the view is close enough to the start that earlier entries should be fetched.
     pub fn nears_start(&self) -> bool {
         const MARGIN: BlockId = 20;
-        self.visible.first().is_none_or(|top| top.block - self.first < MARGIN && top.row < 4 * usize::from(self.size.height))
+        self.visible
+            .first()
+            .is_none_or(|top| top.block - self.first < MARGIN && top.row < 4 * usize::from(self.size.height))
     }
 
     /// The rows that all the blocks take at `width`, counting no further than `most`.
@@ -242,7 +252,8 @@ impl Feed {
             Motion::TurnUp | Motion::TurnDown => {
                 let (top, _) = self.top_in_sight();
                 let starts = (self.first..self.end()).map(|block| Place { block, row: 0 });
-                let mut turns = starts.filter(|place| self.block(place.block).is_some_and(|b| matches!(b.content, Content::User { .. })));
+                let mut turns = starts
+                    .filter(|place| self.block(place.block).is_some_and(|b| matches!(b.content, Content::User { .. })));
                 self.top = match motion {
                     Motion::TurnUp => turns.rfind(|turn| *turn < top).or(Some(Place { block: self.first, row: 0 })),
                     _ => turns.find(|turn| *turn > top),
@@ -259,8 +270,22 @@ impl Feed {
         self.top = Some(top.max(highest).min(self.walk(place, margin, false)));
     }
 
+    /// A click opens a block anywhere, but folds it only on its heading, since its text is there to be selected.
+    pub fn click(&mut self, point: Point) {
+        if point.place.row == 0 || self.block(point.place.block).is_some_and(|block| !block.expanded) {
+            self.toggle(point.place.block);
+        }
+    }
+
+    pub fn toggle_at_caret(&mut self) {
+        if let Some(Point { place, .. }) = self.caret {
+            self.toggle(place.block);
+            self.caret = Some(Point { place: Place { row: 0, ..place }, column: 0 });
+        }
+    }
+
     /// Opens or folds one block, keeping its first row where it is.
-    pub fn toggle(&mut self, id: BlockId) {
+    fn toggle(&mut self, id: BlockId) {
         let top = self.top_in_sight().0.min(Place { block: id, row: 0 });
         if let Some(block) = self.block_mut(id).filter(|block| block.content.folds()) {
             block.set_expanded(!block.expanded);
@@ -281,11 +306,16 @@ impl Feed {
             let line = indented(row(area, index), block.content.indent());
             let shown = block.rows().get(place.row);
             shown.inspect(|shown| _ = canvas.spans(line, &shown.spans));
-            if let Some((shown, (start, end))) = shown.zip(selected).filter(|(_, (start, end))| (start.place..=end.place).contains(place)) {
+            if let Some((shown, (start, end))) =
+                shown.zip(selected).filter(|(_, (start, end))| (start.place..=end.place).contains(place))
+            {
                 let from = if *place == start.place { start.column } else { 0 }.max(shown.gutter_width());
                 let to = if *place == end.place { end.column } else { usize::MAX }.min(shown.width());
                 let marked = indented(line, from);
-                canvas.restyle(Rect { width: marked.width.min(to.saturating_sub(from) as u16), ..marked }, Role::Selection);
+                canvas.restyle(
+                    Rect { width: marked.width.min(to.saturating_sub(from) as u16), ..marked },
+                    Role::Selection,
+                );
             }
             if let Some(caret) = self.caret.filter(|caret| caret.place == *place && !line.is_empty()) {
                 canvas.caret = Some(indented(line, caret.column.min(usize::from(line.width) - 1)).as_position());

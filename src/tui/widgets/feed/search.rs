@@ -9,10 +9,18 @@ impl Feed {
     pub fn find(&mut self, query: &str, from: Option<Point>, down: bool) -> bool {
         let query = query.to_lowercase();
         let Some(word) = query.split_whitespace().max_by_key(|word| word.len()) else { return false };
-        let from = from.unwrap_or(Point { place: Place { block: if down { self.first - 1 } else { self.end() }, row: 0 }, column: 0 });
-        let blocks: Vec<_> = if down { (from.place.block..self.end()).collect() } else { (self.first..=from.place.block).rev().collect() };
+        let from = from.unwrap_or(Point {
+            place: Place { block: if down { self.first - 1 } else { self.end() }, row: 0 },
+            column: 0,
+        });
+        let blocks: Vec<_> = if down {
+            (from.place.block..self.end()).collect()
+        } else {
+            (self.first..=from.place.block).rev().collect()
+        };
         let found = blocks.into_iter().find_map(|id| {
-            let mut matches = self.block(id)?.content.may_hold(word).then(|| self.matches_or_unfolded(id, &query))?.into_iter();
+            let mut matches =
+                self.block(id)?.content.may_hold(word).then(|| self.matches_or_unfolded(id, &query))?.into_iter();
             if down { matches.find(|(start, _)| *start > from) } else { matches.rfind(|(start, _)| *start < from) }
         });
         if let Some(stretch) = found {
@@ -26,7 +34,10 @@ impl Feed {
     fn matches_or_unfolded(&mut self, id: BlockId, query: &str) -> Vec<(Point, Point)> {
         let was_expanded = self.block(id).is_some_and(|block| block.expanded);
         for expanded in [was_expanded, true] {
-            self.block_mut(id).filter(|block| block.expanded != expanded).into_iter().for_each(|block| block.set_expanded(expanded));
+            self.block_mut(id)
+                .filter(|block| block.expanded != expanded)
+                .into_iter()
+                .for_each(|block| block.set_expanded(expanded));
             let found = self.matches(id, query);
             if !found.is_empty() {
                 return found;

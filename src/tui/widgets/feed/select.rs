@@ -14,7 +14,7 @@ pub struct Point {
 }
 
 /// What a selection grows by.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Unit {
     Character,
     Word,
@@ -52,7 +52,8 @@ impl Feed {
     pub fn point_at(&self, area: Rect, position: Position) -> Option<Point> {
         let line = usize::from(position.y.saturating_sub(area.y));
         let place = *self.visible.get(line).or(self.visible.last())?;
-        let column = usize::from(position.x.saturating_sub(area.x)).saturating_sub(self.block(place.block)?.content.indent());
+        let column =
+            usize::from(position.x.saturating_sub(area.x)).saturating_sub(self.block(place.block)?.content.indent());
         Some(Point { place, column: if line < self.visible.len() { column } else { area.width.into() } })
     }
 
@@ -67,7 +68,8 @@ impl Feed {
     }
 
     pub fn extend_selection(&mut self, point: Point) {
-        self.selection = self.selection.map(|selection| Selection { head: self.stretch(point, selection.unit), ..selection });
+        self.selection =
+            self.selection.map(|selection| Selection { head: self.stretch(point, selection.unit), ..selection });
     }
 
     fn stretch(&self, point: Point, unit: Unit) -> (Point, Point) {
@@ -79,18 +81,26 @@ impl Feed {
                 let joins = |row| self.row(Place { row, ..point.place }).is_some_and(|row| row.joins_next.is_some());
                 let first = (0..point.place.row).rev().take_while(|row| joins(*row)).last().unwrap_or(point.place.row);
                 let last = (point.place.row..).find(|row| !joins(*row)).unwrap_or(point.place.row);
-                (at(Place { row: first, ..point.place }, 0), at(Place { row: last, ..point.place }, self.size.width.into()))
+                (
+                    at(Place { row: first, ..point.place }, 0),
+                    at(Place { row: last, ..point.place }, self.size.width.into()),
+                )
             }
         }
     }
 
     /// Where the word at `point` starts or ends. A word that was broken by the wrap goes on in the next row.
     fn word_edge(&self, mut point: Point, end: bool) -> Point {
-        let is_broken = |place: Place| self.row(place).is_some_and(|row| row.joins_next.as_deref() == Some("") && row.gutter_width() < row.width());
+        let is_broken = |place: Place| {
+            self.row(place).is_some_and(|row| row.joins_next.as_deref() == Some("") && row.gutter_width() < row.width())
+        };
         while let Some(row) = self.row(point.place) {
             let (cells, Point { place, column }) = (cells(row), point);
-            let (before, after) = cells.split_at(cells.partition_point(|(start, _)| *start <= column).saturating_sub(1));
-            let Some((start, under)) = after.first().filter(|(_, under)| is_word(under) && column < row.width()) else { break };
+            let (before, after) =
+                cells.split_at(cells.partition_point(|(start, _)| *start <= column).saturating_sub(1));
+            let Some((start, under)) = after.first().filter(|(_, under)| is_word(under) && column < row.width()) else {
+                break;
+            };
             let word = |(_, grapheme): &&(usize, &str)| is_word(grapheme);
             if end {
                 let (last, grapheme) = after.iter().take_while(word).last().unwrap_or(&(*start, *under)).to_owned();
@@ -101,8 +111,13 @@ impl Feed {
                 }
             } else {
                 let first = before.iter().rev().take_while(word).last().map_or(*start, |(start, _)| *start);
-                let above = place.row.checked_sub(1).map(|row| Place { row, ..place }).filter(|above| first <= row.gutter_width() && is_broken(*above));
-                match above.and_then(|above| Some((above, self.row(above)?))).filter(|(_, row)| cells_end_in_word(row)) {
+                let above = place
+                    .row
+                    .checked_sub(1)
+                    .map(|row| Place { row, ..place })
+                    .filter(|above| first <= row.gutter_width() && is_broken(*above));
+                match above.and_then(|above| Some((above, self.row(above)?))).filter(|(_, row)| cells_end_in_word(row))
+                {
                     Some((above, row)) => point = Point { place: above, column: row.width() - 1 },
                     None => return Point { place, column: first },
                 }
@@ -119,7 +134,8 @@ impl Feed {
             next = self.neighbour(place, true);
             rows.push(self.row(place).cloned().unwrap_or_default());
         }
-        Some(copy_text(&rows, (0, start.column), (rows.len().checked_sub(1)?, end.column))).filter(|text| !text.is_empty())
+        Some(copy_text(&rows, (0, start.column), (rows.len().checked_sub(1)?, end.column)))
+            .filter(|text| !text.is_empty())
     }
 
     /// Starts keyboard selection at what is selected, or else at the last row in sight.
@@ -142,7 +158,8 @@ impl Feed {
         let cells = cells(&row);
         let starts = || cells.iter().map(|(start, _)| *start);
         let pairs = cells.iter().zip([&(0, " ")].into_iter().chain(&cells));
-        let mut words = pairs.filter(|((_, this), (_, before))| is_word(this) && !is_word(before)).map(|((start, _), _)| *start);
+        let mut words =
+            pairs.filter(|((_, this), (_, before))| is_word(this) && !is_word(before)).map(|((start, _), _)| *start);
         let (last, page) = (starts().next_back().unwrap_or(0), self.size.height.into());
         let (place, column) = match motion {
             Motion::Left => (place, starts().rfind(|start| *start < column).unwrap_or(0)),
