@@ -33,8 +33,11 @@ pub enum Action {
     /// Edit an earlier message, in a fork of this chat
     Rewrite,
     /// Attach a text file or an image to the next message
-    #[command(alias = "image")]
     File {
+        path: Vec<String>,
+    },
+    /// Attach an image to the next message
+    Image {
         path: Vec<String>,
     },
     /// Choose a theme, with a live preview
@@ -215,7 +218,7 @@ impl State {
             Action::Expand => self.focused_feed().into_iter().for_each(|feed| feed.toggle_all()),
             Action::History => self.open_history(),
             Action::Rewrite => self.open_rewrite(),
-            Action::File { path } => self.attach(PathBuf::from(path.join(" "))),
+            Action::File { path } | Action::Image { path } => self.attach(PathBuf::from(path.join(" "))),
             Action::Theme { name } => self.choose_theme(name),
             Action::Keymap { name } => self.choose_keymap(name),
             Action::Mouse => self.toggle_mouse(),

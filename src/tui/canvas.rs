@@ -121,6 +121,15 @@ impl Canvas {
         Rect { width: spare as u16, ..area }
     }
 
+    /// Pushes all that is drawn so far into the background.
+    pub fn fade(&mut self) {
+        let mut faint = self.blank();
+        faint.set_style(self.theme.style(Role::Faint));
+        for cell in &mut self.buffer.content {
+            (cell.fg, cell.bg, cell.modifier) = (faint.fg, faint.bg, faint.modifier);
+        }
+    }
+
     pub fn restyle(&mut self, area: Rect, role: Role) {
         self.buffer.set_style(area, self.theme.style(role));
     }

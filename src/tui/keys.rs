@@ -7,6 +7,7 @@ use super::looks::{Context, Key, Lookup};
 use super::overlay::Overlay;
 use super::state::{Pane, State, Timer};
 use super::widgets::{Input, Motion};
+use crate::view::Role;
 
 /// No question opens within this time of a key, so that a word being typed cannot answer it.
 const TYPING_PAUSE: Duration = Duration::from_millis(500);
@@ -59,6 +60,10 @@ impl State {
     pub(super) fn press(&mut self, key: Key) {
         if !self.asks_question() {
             self.restart(Timer::Quiet, TYPING_PAUSE);
+        }
+        // An error stays while its reader sets about it.
+        if self.toast.first().is_some_and(|start| start.look.role != Role::Danger) {
+            self.toast.clear();
         }
         let character = key.character().filter(|_| self.chord.is_empty());
         if self.focus() == Focus::Overlay && character.is_some_and(|typed| self.overlay_takes(typed)) {

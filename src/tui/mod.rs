@@ -23,7 +23,7 @@ mod widgets;
 
 pub use canvas::Canvas;
 pub use commands::check;
-pub use event::{Effect, Event, Pointer};
+pub use event::{Effect, Event, Pointer, Reader};
 pub use runtime::run;
 pub use settings::Looks;
 pub use state::State;

@@ -10,11 +10,16 @@ mod layout;
 #[path = "../support/model.rs"]
 pub mod model;
 mod provider;
+#[path = "../support/pty.rs"]
+pub mod pty;
 mod reference;
+#[path = "../support/rig.rs"]
+pub mod rig;
 mod sandbox_files;
 mod sandbox_git;
 mod sandbox_network;
 mod sandbox_processes;
 mod sandbox_rig;
+mod screen;
 mod shell;
 mod shell_approvals;

@@ -12,7 +12,7 @@ use crate::sessions::Session;
 use crate::usage::{self, Totals};
 
 arguments! {
-    /// Open the workstation.
+    /// Start a chat in the workstation, or continue one.
     pub struct Chat {
         #[command(flatten)]
         #[serde(flatten)]

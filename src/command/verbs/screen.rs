@@ -115,7 +115,12 @@ impl Command for Files {
         let workspace = cx.workspace(None)?;
         let walk = move || {
             let mut walk = ignore::WalkBuilder::new(&workspace);
-            let found = walk.hidden(false).filter_entry(|entry| entry.file_name() != ".git").build().flatten();
+            let found = walk
+                .hidden(false)
+                .require_git(false)
+                .filter_entry(|entry| entry.file_name() != ".git")
+                .build()
+                .flatten();
             let files = found.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
             files
                 .filter_map(|file| Some(file.path().strip_prefix(&workspace).ok()?.to_str()?.into()))

@@ -18,17 +18,24 @@ pub struct Completion {
     pub chosen: usize,
     /// The text before the caret that an offer replaces.
     typed: String,
-    was_moved: bool,
+    /// Enter takes the chosen offer. It never runs one, so that a guess cannot do harm.
+    takes_enter: bool,
 }
 
 impl Completion {
     pub fn go(&mut self, motion: Motion) {
         self.chosen = list::moved(self.chosen, self.offers.len(), motion).unwrap_or(self.chosen);
-        self.was_moved = true;
+        self.takes_enter = true;
     }
 
     fn of(typed: &str, offers: Vec<(Item, String)>) -> Option<Self> {
-        (!offers.is_empty()).then(|| Self { offers, chosen: 0, typed: typed.into(), was_moved: false })
+        (!offers.is_empty()).then(|| Self { offers, chosen: 0, typed: typed.into(), takes_enter: false })
+    }
+
+    /// Lets Enter finish a word that `is_start` of the best offer, unless it is whole already.
+    fn finishing(self, is_start: impl Fn(&str) -> bool) -> Self {
+        let is_whole = self.offers.iter().any(|(_, text)| *text == self.typed);
+        Self { takes_enter: !is_whole && self.offers.first().is_some_and(|(_, text)| is_start(text)), ..self }
     }
 
     /// The best matches of `typed` among `items`, each of which puts in its own label.
@@ -50,7 +57,9 @@ impl State {
             before.strip_prefix('/').filter(|_| parse::slash_command(&text).is_some() && !text.contains('\n'));
         self.composer.completion = match (command, word.strip_prefix('@')) {
             (Some(line), _) => self.complete_command(line, word),
-            (None, Some(path)) => self.complete_path(path, true),
+            (None, Some(path)) => self.complete_path(path, true).map(|paths| {
+                paths.finishing(|best| !path.is_empty() && best.to_lowercase().contains(&path.to_lowercase()))
+            }),
             (None, None) => None,
         };
     }
@@ -58,7 +67,8 @@ impl State {
     fn complete_command(&mut self, line: &str, word: &str) -> Option<Completion> {
         if !line.contains(' ') || OFFERED.iter().any(|(name, _)| name.starts_with(line)) {
             let fitting = OFFERED.iter().filter(|(name, _)| !line.contains(' ') || name.starts_with(line));
-            return Completion::among(line, fitting.map(|(name, summary)| Item::new(*name, summary)).collect());
+            let names = Completion::among(line, fitting.map(|(name, summary)| Item::new(*name, summary)).collect());
+            return names.map(|names| names.finishing(|_| !line.ends_with(' ')));
         }
         let named = |names: &[String]| names.iter().map(|name| Item::new(name, "")).collect();
         let items = match line.split_once(' ')? {
@@ -134,17 +144,10 @@ impl State {
         )
     }
 
-    /// Returns whether the key was spent on a completion. Enter takes an offer only in place of an unfinished word, and
-    /// never runs it, so that a guess cannot do harm.
-    pub(super) fn complete(&mut self, insists: bool) -> bool {
-        let Some(Completion { offers, chosen, typed, was_moved }) = &self.composer.completion else { return false };
-        let is_whole = (typed.is_empty() && self.composer.input.text() != "/")
-            || offers.iter().any(|(_, text)| text == typed.trim_end());
-        let takes = insists || *was_moved || !is_whole;
-        if takes {
-            self.complete_with(*chosen);
-        }
-        takes
+    /// Returns whether the key was spent on a completion.
+    pub(super) fn complete(&mut self, is_tab: bool) -> bool {
+        let taken = self.composer.completion.as_ref().filter(|completion| is_tab || completion.takes_enter);
+        taken.map(|completion| completion.chosen).map(|chosen| self.complete_with(chosen)).is_some()
     }
 
     pub(in crate::tui) fn complete_with(&mut self, index: usize) {

@@ -251,7 +251,7 @@ impl State {
 
     pub(in crate::tui) fn open_history(&mut self) {
         let mut picker = Picker::new("History");
-        for text in self.composer.history.iter().rev().cloned() {
+        for text in self.composer.history.clone().into_iter().rev() {
             let item = Item::new(one_line(head(&text, 400)), "");
             picker.add(item, move |state| {
                 state.open_pane(Pane::Chat);

@@ -17,7 +17,7 @@ use crate::view::{Look, Role, Span, columns};
 const MOST_OFFERS_SHOWN: usize = 8;
 const WIDEST_OFFERS: u16 = 90;
 const WORDMARK: [&str; 3] =
-    ["╭─╮ ╭─╮ ╭─╮ ╭─╮ ╶┬╴ ╭─╮ ╭─╴", "├─┤ │╶╮ ├─╯ │ │  │  │ │ ╰─╮", "╵ ╵ ╰─╯ ╰─╴ ╵ ╵  ╵  ╰─╯ ╶─╯"];
+    ["╭─╮ ╭─╴ ╭─╴ ╭╮╷ ╶┬╴ ╭─╮ ╭─╴", "├─┤ │╶╮ ├─╴ │││  │  │ │ ╰─╮", "╵ ╵ ╰─╯ ╰─╴ ╵╰╯  ╵  ╰─╯ ╶─╯"];
 
 impl State {
     pub(in crate::tui) fn draw_chat(&self, canvas: &mut Canvas, areas: ChatAreas) {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Inherits, KEYMAPS, Key};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Where the keyboard's focus is. Several apply at once, the most specific first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +81,9 @@ impl Keymap {
                 let keys: Result<Vec<Key>, _> = names.get_ref().split(' ').map(str::parse).collect();
                 let keys = keys.map_err(|problem| source.error(names.span(), problem))?;
                 if Path::new(&source.origin).is_absolute() {
-                    commands(&line).try_for_each(check).map_err(|error| source.error(names.span(), error))?;
+                    commands(&line)
+                        .try_for_each(check)
+                        .map_err(|error| Error { hint: error.hint, ..source.error(names.span(), error.message) })?;
                 }
                 bindings.retain(|old| {
                     old.context != context || !(old.keys.starts_with(&keys) || keys.starts_with(&old.keys))

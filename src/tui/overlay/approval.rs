@@ -16,8 +16,10 @@ fn dialog(id: u64, request: &Request) -> Dialog {
     };
     let reason = View::Text(vec![Span::new(visible(&request.reason), Look::default().bold())]);
     let approve = |session, always| move |state: &mut State| state.call_quietly(&Approve { id, session, always });
-    // A choice's row may be cut, so what it would allow is also written out here.
-    let remembers = request.remembers().map(|grants| View::muted(format!("To be remembered: {grants}")));
+    // In the text and not on the choices' rows, where it could be cut.
+    let remembers = request
+        .remembers()
+        .map(|grants| View::muted(format!("This session, or always, the agent could then {grants}")));
     let can_remember = remembers.is_some();
     let body = View::Sections([reason, subject].into_iter().chain(remembers).collect());
     let mut dialog = Dialog::page("Needs approval", body).choice('o', "Once", approve(false, false));

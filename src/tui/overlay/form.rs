@@ -5,7 +5,7 @@ use std::rc::Rc;
 use ratatui::layout::Rect;
 
 use super::Overlay;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::text::one_line;
 use crate::tui::canvas::{Canvas, Hit, below, indented, row};
 use crate::tui::layout::split_off;
@@ -237,6 +237,11 @@ impl State {
 
     pub(in crate::tui) fn form_failed(&mut self, title: &str, error: &Error) {
         match self.finished_form(title) {
+            // The command would have asked for its secret on the terminal.
+            Some(form) if error.code == Code::NoTerminal => {
+                let is_secret = |field: &Field| matches!(&field.value, Value::Text(input) if input.is_secret());
+                form.focus = form.fields.iter().position(is_secret).unwrap_or(form.focus);
+            }
             Some(form) => form.failure = Some(error.clone()),
             None => self.complain(error),
         }

@@ -94,6 +94,7 @@ impl Overlay {
         // The chat stays within the mouse's reach behind a question.
         if self.question().is_none() {
             canvas.hit(canvas.buffer.area, Hit::Outside);
+            canvas.fade();
         }
         let area = state.areas.overlay;
         canvas.hit(area, Hit::Inside);

@@ -40,6 +40,10 @@ impl Input {
         input
     }
 
+    pub fn is_secret(&self) -> bool {
+        self.area.mask_char().is_some()
+    }
+
     pub fn text(&self) -> String {
         self.area.lines().join("\n")
     }
