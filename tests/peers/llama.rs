@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 const WINDOW: u64 = 2048;
 
 fn both_wires() -> [Endpoint; 2] {
-    let url = std::env::var("AGENTOS_PEER_LLAMA").expect("run these tests through tests/peers/run");
+    let url = crate::peer("AGENTOS_PEER_LLAMA");
     ["llama_cpp", "anthropic-compatible"].map(|provider| {
         let settings = json!({"provider": provider, "base_url": url, "max_tokens": 48, "max_retries": 0});
         Endpoint::resolve(&serde_json::from_value(settings).unwrap(), &Env::default(), Some("smol")).unwrap()

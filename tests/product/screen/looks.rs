@@ -69,7 +69,7 @@ fn a_keymap_binds_chords_to_verbs_and_a_broken_one_changes_nothing() {
     );
     rig.keys("<ctrl-x>").shows("ctrl-x …").keys("r").shows("The mode is read-only").keys("jam").shows("› jam");
     save(&mut rig, "keymaps/default.toml", "[chat]\nenter = \"sned\"\n");
-    rig.shows("default.toml, line 2").keys("jk").shows("enter run");
+    rig.shows("default.toml, line 2").keys("jk").shows("Type to search");
 }
 
 #[test]
