@@ -174,11 +174,9 @@ impl Rig {
     }
 
     /// Stores entries in `session` directly, as fast as a long history needs.
-    pub fn store(&self, session: &Session, bodies: impl Iterator<Item = Body>) {
-        let append = |db: &rusqlite::Connection| {
-            bodies.into_iter().try_for_each(|body| transcript::append(db, session.id, body).map(drop))
-        };
-        self.engine.store().unwrap().write(|db| append(db)).unwrap();
+    pub fn store(&self, session: &Session, mut bodies: impl Iterator<Item = Body>) {
+        let store = self.engine.store().unwrap();
+        store.write(|db| bodies.try_for_each(|body| transcript::append(db, session.id, body).map(drop))).unwrap();
     }
 
     /// Another session, with this name.
