@@ -48,6 +48,10 @@ impl Console for Stdio {
         self.may_ask && stdin().is_terminal() && stderr().is_terminal()
     }
 
+    fn is_program(&self) -> bool {
+        !self.may_ask
+    }
+
     fn output_is_final(&self) -> bool {
         self.may_ask && !stdout().is_terminal()
     }

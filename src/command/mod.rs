@@ -75,6 +75,11 @@ pub trait Console {
         false
     }
 
+    /// Whether a program reads the output, as with `--json`.
+    fn is_program(&self) -> bool {
+        false
+    }
+
     /// Whether streamed text goes where it cannot be taken back.
     fn output_is_final(&self) -> bool {
         false

@@ -20,7 +20,9 @@ pub enum Action {
     /// List the keys that work here
     Keys,
     /// Search the text in sight, and the whole chat
-    Find,
+    Find {
+        text: Vec<String>,
+    },
     /// Select and copy text with the keyboard
     Select,
     Copy {
@@ -212,7 +214,7 @@ impl State {
             Action::Pane(PaneAction::Next) => self.open_next_pane(),
             Action::Pane(PaneAction::Beside) => self.toggle_beside(),
             Action::Keys => self.open_keys(),
-            Action::Find => self.start_find(),
+            Action::Find { text } => self.start_find(&text.join(" ")),
             Action::Select => self.start_selecting_by_key(),
             Action::Copy { what } => self.copy(what),
             Action::Expand => self.focused_feed().into_iter().for_each(|feed| feed.toggle_all()),

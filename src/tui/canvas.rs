@@ -121,11 +121,12 @@ impl Canvas {
         Rect { width: spare as u16, ..area }
     }
 
-    /// Pushes all that is drawn so far into the background.
+    /// Pushes the panes into the background.
     pub fn fade(&mut self) {
         let mut faint = self.blank();
         faint.set_style(self.theme.style(Role::Faint));
-        for cell in &mut self.buffer.content {
+        let (width, length) = (usize::from(self.buffer.area.width), self.buffer.content.len());
+        for cell in self.buffer.content.get_mut(width..length.saturating_sub(width)).unwrap_or_default() {
             (cell.fg, cell.bg, cell.modifier) = (faint.fg, faint.bg, faint.modifier);
         }
     }

@@ -73,6 +73,11 @@ impl State {
     pub(super) fn run_line(&mut self, line: &str, origin: Origin) {
         let title = format!("/{}", guarded_verb(line).unwrap_or(line));
         let ran = match Action::read(line) {
+            // The engine's list lacks the screen's own actions.
+            None if line.trim() == "help" => {
+                let rows = OFFERED.iter().map(|(name, summary)| (format!("/{name}"), summary.clone()));
+                return self.show_output(&title, View::Fields(rows.collect()), Origin::Key);
+            }
             Some(action) => action.map(|action| self.act(action)),
             None => parse::slash_words(line, &self.chat.key)
                 .and_then(|words| self.run_words(&words, &title, origin.clone())),

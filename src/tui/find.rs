@@ -26,10 +26,11 @@ pub enum Copyable {
 }
 
 impl State {
-    pub(super) fn start_find(&mut self) {
+    pub(super) fn start_find(&mut self, text: &str) {
         if self.feed_area(self.focused_feed_id()).is_some() {
             self.end_selecting();
             self.find = Some(Find::default());
+            self.edit(|query| query.insert(text));
         }
     }
 

@@ -61,6 +61,7 @@ impl State {
         if !self.asks_question() {
             self.restart(Timer::Quiet, TYPING_PAUSE);
         }
+        self.read_has_failed = false;
         // An error stays while its reader sets about it.
         if self.toast.first().is_some_and(|start| start.look.role != Role::Danger) {
             self.toast.clear();

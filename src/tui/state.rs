@@ -99,6 +99,8 @@ pub struct State {
     pub(super) mouse: Mouse,
     pub(super) window_is_hidden: bool,
     pub(super) watches_data: bool,
+    /// A failure is logged, which changes the data folder. Until the next key, such a change must not start another read.
+    pub(super) read_has_failed: bool,
     pub(super) toast: Vec<Span>,
     pub(super) timers: BTreeMap<Timer, Duration>,
     pub(super) highlights: HighlightCache,

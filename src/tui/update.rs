@@ -76,6 +76,8 @@ impl State {
             Timer::Draft => self.keep_draft(),
             Timer::Autoscroll => self.autoscroll(),
             Timer::Settings => self.reload_settings(),
+            Timer::Data if self.read_has_failed || self.sessions.fetch.has_failed() || self.logs.fetch.has_failed() => {
+            }
             Timer::Data => self.refresh(),
             Timer::Filter => self.refresh_pane(self.pane),
             Timer::Quiet | Timer::Leaving => {}

@@ -23,6 +23,9 @@ arguments! {
         /// Changes nothing: every chat runs on its own engine.
         #[arg(long, hide = true)]
         pub standalone: bool,
+        /// A program asked, and may use the key later, so the session stays even if nothing is said in it.
+        #[arg(skip)]
+        pub keep: bool,
     }
 
     /// Open a session in the workstation.
@@ -143,6 +146,11 @@ impl Command for Chat {
     const SPEC: Spec = Spec::new("chat").shortcuts(&[("new", "--title={text}")]);
     type Output = Opened;
 
+    fn gather(&mut self, console: &dyn Console) -> Result<()> {
+        self.keep = console.is_program();
+        Ok(())
+    }
+
     async fn run(self, cx: &Context) -> Result<Opened> {
         let (flags, sessions) = (self.flags, cx.engine.sessions()?);
         let existing = flags.existing_session(cx)?;
@@ -155,7 +163,9 @@ impl Command for Chat {
         if let Some(model) = flags.model {
             session = sessions.pin_model(&session, Some(&model))?;
         }
-        cx.engine.live(&session)?.widen(&grants, flags.permissions);
+        if !self.keep || !grants.is_empty() || flags.permissions.is_some() {
+            cx.engine.live(&session)?.widen(&grants, flags.permissions);
+        }
         Ok(Opened::new(session, true))
     }
 }

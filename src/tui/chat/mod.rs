@@ -123,6 +123,7 @@ impl Chat {
         let last = self.shown.map(|(_, last)| last);
         match latest.messages.iter().position(|entry| Some(entry.id) == last) {
             Some(known) => latest.messages.into_iter().skip(known + 1).for_each(|entry| self.append(entry)),
+            None if last.is_none() && latest.messages.is_empty() => {}
             None => {
                 (self.feed, self.shown) = Default::default();
                 self.take_earlier(latest);
@@ -163,7 +164,10 @@ impl State {
             _ if key != state.chat.key => {}
             Ok(standing) => state.take_standing(standing),
             Err(error) if error.code == Code::NotFound && state.chat.standing.is_some() => state.run_binding("new"),
-            Err(error) => state.complain(&error),
+            Err(error) => {
+                state.complain(&error);
+                state.read_has_failed = true;
+            }
         });
     }
 

@@ -80,7 +80,7 @@ impl Keymap {
             for (context, (names, line)) in written {
                 let keys: Result<Vec<Key>, _> = names.get_ref().split(' ').map(str::parse).collect();
                 let keys = keys.map_err(|problem| source.error(names.span(), problem))?;
-                if Path::new(&source.origin).is_absolute() {
+                if source.is_own() {
                     commands(&line)
                         .try_for_each(check)
                         .map_err(|error| Error { hint: error.hint, ..source.error(names.span(), error.message) })?;

@@ -45,6 +45,11 @@ struct Source {
 }
 
 impl Source {
+    /// Whether it is the user's file, and not a built-in one.
+    fn is_own(&self) -> bool {
+        Path::new(&self.origin).is_absolute()
+    }
+
     fn error(&self, span: Range<usize>, message: impl std::fmt::Display) -> Error {
         let line = head(&self.text, span.start).matches('\n').count() + 1;
         Error::new(Code::InvalidConfig, format!("{}, line {line}: {message}", self.origin))
@@ -78,7 +83,10 @@ impl Shelf {
             let source = Source { origin, text };
             let file: T = toml::from_str(&source.text)
                 .map_err(|cause| source.error(cause.span().unwrap_or_default(), one_line(cause.message())))?;
-            next = file.parent().map(|parent| parent.get_ref().clone());
+            // A file of a few lines that named no parent would otherwise leave no key to send or quit with.
+            let base = self.built_in.iter().find(|(known, _)| *known == name).or(self.built_in.first());
+            let base = base.filter(|_| source.is_own()).map(|(base, _)| (*base).to_owned());
+            next = file.parent().map(|parent| parent.get_ref().clone()).or(base);
             lineage.push((source, file));
         }
         lineage.reverse();

@@ -41,7 +41,7 @@ pub struct Logs {
     filter: Filter,
     /// The filter that the feed answers, and how far it has read.
     shown: Option<(Filter, String)>,
-    fetch: Fetch,
+    pub fetch: Fetch,
 }
 
 impl State {

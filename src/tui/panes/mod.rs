@@ -16,7 +16,7 @@ use crate::view::{Page, Role, Span, View};
 
 /// How a pane's latest request stands.
 #[derive(Default)]
-struct Fetch {
+pub struct Fetch {
     /// Only the answer to the newest request counts.
     ticket: u64,
     has_answer: bool,
@@ -24,6 +24,10 @@ struct Fetch {
 }
 
 impl Fetch {
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
     fn begin(&mut self) -> u64 {
         self.ticket += 1;
         self.ticket

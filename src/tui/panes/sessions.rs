@@ -30,7 +30,7 @@ pub struct Sessions {
     /// The query that `rows` answer.
     answered: String,
     further_pages: usize,
-    fetch: Fetch,
+    pub fetch: Fetch,
     previewed: Option<Session>,
 }
 

@@ -144,15 +144,15 @@ impl Painter {
 
     fn paint_row(&mut self, y: usize, row: &[Cell], canvas: &Canvas) {
         let Some(mut shown) = self.rows.get_mut(y).map(std::mem::take) else { return };
+        let background = row.last().map_or(Color::Reset, |cell| cell.bg);
         // Terminals disagree on how wide such characters are, so their row is erased and nothing is assumed of it.
         let is_unsure = |cell: &Cell| {
             cell.symbol().len() > 3 || (!cell.symbol().is_ascii() && crate::view::columns(cell.symbol()) > 1)
         };
         if row.iter().chain(&shown).any(is_unsure) {
-            self.erase_from(0, y, Color::Reset);
-            shown.fill(Cell::EMPTY);
+            self.erase_from(0, y, background);
+            shown.fill(Cell::EMPTY.clone().set_bg(background).clone());
         }
-        let background = row.last().map_or(Color::Reset, |cell| cell.bg);
         let is_background = |cell: &Cell| is_blank(cell) && cell.bg == background;
         let end = row.iter().rposition(|cell| !is_background(cell)).map_or(0, |last| last + 1);
         let differs: Vec<_> = row.iter().zip(&shown).take(end).map(|(new, old)| !looks_same(new, old)).collect();

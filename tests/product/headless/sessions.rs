@@ -124,3 +124,10 @@ fn deleting_needs_a_yes_and_leaves_nothing_to_find() {
     home.json(&["sessions", "delete", "second", "-y"]);
     assert!(titles(&home, &["list"]).is_empty());
 }
+
+#[test]
+fn the_key_that_chat_gives_a_program_can_be_used() {
+    let home = crate::home::Home::new();
+    let opened = home.json(&["chat"]);
+    assert_eq!(home.json(&["sessions", "show", opened["key"].as_str().unwrap()])["key"], opened["key"]);
+}

@@ -95,3 +95,16 @@ fn the_card_finds_a_local_server_and_proves_its_model() {
         .hides("Choose a model");
     assert_eq!(rig.home.json(&["config", "get", "llm.model"])["value"], "mock");
 }
+
+#[test]
+fn help_lists_the_screens_own_actions_too() {
+    rig().keys("/help<enter>").shows("/rename").keys("<ctrl-f>/theme").shows("Choose a theme");
+}
+
+#[test]
+fn a_read_that_fails_is_not_repeated_for_the_log_line_that_it_wrote() {
+    let mut rig = rig();
+    rig.holds.push("logs");
+    rig.keys("<alt-3>").answer(Err(agentos::error::Error::internal("broken"))).event(Event::DataChanged).wait(200);
+    assert!(rig.held.is_empty());
+}

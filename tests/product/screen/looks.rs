@@ -62,11 +62,7 @@ fn a_broken_theme_names_its_line_and_keeps_the_last_good_one() {
 #[test]
 fn a_keymap_binds_chords_to_verbs_and_a_broken_one_changes_nothing() {
     let mut rig = Rig::new(home(), 200, 24);
-    save(
-        &mut rig,
-        "keymaps/default.toml",
-        "inherits = \"default\"\n[chat]\n\"ctrl-x r\" = \"mode read-only\"\n\"j k\" = \"palette\"\n",
-    );
+    save(&mut rig, "keymaps/default.toml", "[chat]\n\"ctrl-x r\" = \"mode read-only\"\n\"j k\" = \"palette\"\n");
     rig.keys("<ctrl-x>").shows("ctrl-x …").keys("r").shows("The mode is read-only").keys("jam").shows("› jam");
     save(&mut rig, "keymaps/default.toml", "[chat]\nenter = \"sned\"\n");
     rig.shows("default.toml, line 2").keys("jk").shows("Type to search");

@@ -46,9 +46,14 @@ fn a_steer_reaches_the_turn_and_escape_stops_it() {
         Step::call("exec_command", json!({"command": "until [ -e go ]; do sleep 0.05; done"})),
         Step::stall_after("Thinking aloud "),
     ]);
-    let home = Home::with_model(&model);
+    let home = Home::with_model(&model).with_variable("AGENTOS_ASSISTANT_LABEL", "Hani");
     let mut pty = Pty::workstation(&home, &[]);
-    pty.send("start\r").wait_for("Working").send("use tabs\r").wait_for("steering").pump(Duration::from_millis(300));
+    pty.send("start\r")
+        .wait_for("◢ Hani")
+        .wait_for("Working")
+        .send("use tabs\r")
+        .wait_for("steering")
+        .pump(Duration::from_millis(300));
     home.write("go", "");
     pty.wait_for("Thinking aloud").send("\x1b").wait_for("Interrupted");
     assert!(model.requests()[1].to_string().contains("use tabs"));

@@ -305,7 +305,16 @@ impl Feed {
             let Some(block) = self.block(place.block) else { continue };
             let line = indented(row(area, index), block.content.indent());
             let shown = block.rows().get(place.row);
-            shown.inspect(|shown| _ = canvas.spans(line, &shown.spans));
+            if let Some(shown) = shown {
+                // A changed line is a band across the whole width.
+                let band = shown
+                    .spans
+                    .iter()
+                    .map(|span| span.look.role)
+                    .find(|role| matches!(role, Role::Added | Role::Removed));
+                let rest = canvas.spans(line, &shown.spans);
+                band.inspect(|role| canvas.restyle(rest, *role));
+            }
             if let Some((shown, (start, end))) =
                 shown.zip(selected).filter(|(_, (start, end))| (start.place..=end.place).contains(place))
             {
