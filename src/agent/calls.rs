@@ -59,7 +59,7 @@ impl Turn<'_> {
                 Err(Error::new(Code::Denied, "dry run: not executed")
                     .hint("go on planning as if it had worked, then list what you would do"))
             }
-            Ok(tool) => self.call_watched(tool, call).await,
+            Ok(tool) => self.safeguarded(tool, &call.arguments, self.call_watched(tool, call)).await,
         };
         Finished { call, subject, output: outcome.unwrap_or_else(failure), took: started.elapsed() }
     }

@@ -4,13 +4,16 @@ pub mod attach;
 mod calls;
 mod event;
 mod history;
+pub mod hooks;
 mod instructions;
 mod repeats;
+mod safeguards;
 mod stream;
 mod turn;
 
 pub use event::{CallReport, Report, TurnEvent};
 pub use instructions::Budget;
+pub use safeguards::Safeguards;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use turn::{Options, Steering, Turn};

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use super::history::{self, History};
 use super::instructions::{Budget, Finder};
 use super::repeats::{self, Repeats};
-use super::{Report, TurnEvent};
+use super::{Report, Safeguards, TurnEvent};
 use crate::error::{Code, Error, Result};
 use crate::provider::{Client, Endpoint, ModelInfo, Stop, ToolSpec};
 use crate::sessions::{Body, Entry, Prompt, Session, transcript};
@@ -40,6 +40,7 @@ pub struct Turn<'a> {
     pub tools: Toolbox,
     pub cx: ToolContext,
     pub options: Options,
+    pub safeguards: Safeguards,
     pub steering: &'a Steering,
     pub emit: &'a (dyn Fn(TurnEvent) + Sync),
 }

@@ -5,7 +5,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::verbs::{
-    agent, approvals, chat, config, env, help, logs, onboard, sandbox, screen, session_files, sessions, workspace,
+    agent, approvals, chat, config, env, help, logs, onboard, sandbox, screen, session_files, sessions, undo, workspace,
 };
 use super::{Action, Call, Command, Console, Context, Output, Present, Reach, Spec};
 use crate::error::{Code, Error, Result};
@@ -24,6 +24,9 @@ pub static VERBS: &[Verb] = &[
     verb::<sessions::Rename>(),
     verb::<chat::Resume>(),
     verb::<chat::Fork>(),
+    verb::<undo::Diff>(),
+    verb::<undo::Undo>(),
+    verb::<undo::Redo>(),
     verb::<session_files::Export>(),
     verb::<sessions::Abort>(),
     verb::<sessions::Delete>(),

@@ -3,6 +3,7 @@
 mod errand;
 mod events;
 mod live;
+mod safeguards;
 mod settings;
 pub mod socket;
 mod turn;

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::ToolSettings;
+use crate::agent::hooks::Hook;
+use crate::checkpoint::CheckpointSettings;
 use crate::config::{Env, Schema, Secrets};
 use crate::error::Result;
 use crate::logging::{self, LogLevel};
@@ -29,6 +31,9 @@ pub struct Settings {
     pub tools: ToolSettings,
     pub permissions: PermissionSettings,
     pub sandbox: SandboxSettings,
+    pub checkpoints: CheckpointSettings,
+    /// Commands to run before and after a tool call or a turn, as `[[hooks]]` tables.
+    pub hooks: Vec<Hook>,
     pub tui: ScreenSettings,
     pub observability: ObservabilitySettings,
 }
@@ -45,6 +50,8 @@ impl Default for Settings {
             tools: ToolSettings::default(),
             permissions: PermissionSettings::default(),
             sandbox: SandboxSettings::default(),
+            checkpoints: CheckpointSettings::default(),
+            hooks: Vec::new(),
             tui: ScreenSettings::default(),
             observability: ObservabilitySettings::default(),
         }
@@ -54,6 +61,7 @@ impl Default for Settings {
 impl Schema for Settings {
     fn validate(&self) -> Result<()> {
         self.sandbox.allow_hosts.iter().try_for_each(|host| normalize_host(host).map(drop))?;
+        self.hooks.iter().try_for_each(Hook::validate)?;
         self.tools.validate()?;
         self.llm.validate()
     }

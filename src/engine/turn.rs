@@ -63,7 +63,9 @@ impl Engine {
         model.context_window = config.settings.llm.context_window.or(model.context_window);
 
         let prompt = std::mem::take(&mut request.prompt).masked(&cx.secrets);
+        let hooks = self.admit(&session, &config, &cx, &prompt).await?;
         let (session, entry) = sessions.begin_turn(&session, &self.listen()?, &endpoint.model, prompt)?;
+        let safeguards = self.safeguards(&session, &config, &cx, &entry, hooks)?;
         let questions = self.live(&session)?.questions.clone();
         *lock(&questions.turn) = Some(running.clone());
         let emit = |event| self.0.events.publish_turn(&session.key, event);
@@ -81,12 +83,14 @@ impl Engine {
             tools,
             cx,
             options,
+            safeguards,
             steering: &running.steering,
             emit: &emit,
         };
         let mut report =
             Report { session_key: session.key.clone(), model: endpoint.model.clone(), ..Report::default() };
         let outcome = within(request.timeout, &turn.cx.cancel, turn.run(&mut report)).await;
+        turn.finish(&outcome, &report).await;
 
         *lock(&questions.turn) = None;
         let ended = self.store_ending(&session, outcome.as_ref().err());

@@ -62,7 +62,7 @@ pub(super) fn recover(db: &Connection, session_id: i64) -> rusqlite::Result<()> 
     db.execute("UPDATE sessions SET status = 'interrupted' WHERE id = ?", [session_id]).map(drop)
 }
 
-pub(super) fn recount(db: &Connection, session_id: i64) -> rusqlite::Result<()> {
+pub fn recount(db: &Connection, session_id: i64) -> rusqlite::Result<()> {
     let sql = "UPDATE sessions SET message_count = (
                    SELECT count(*) FROM entries WHERE session_id = ?1 AND role IN ('user', 'assistant')
                ) WHERE id = ?1";

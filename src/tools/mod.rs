@@ -9,6 +9,7 @@ mod toolbox;
 use std::sync::Arc;
 
 pub use exec::{ExecArgs, ExecCommand};
+pub(crate) use files::{disk, unified_diff};
 pub use seen::SeenFiles;
 use tokio_util::sync::CancellationToken;
 pub use tool::{AnyTool, Output, Tool};

@@ -21,6 +21,11 @@ pub trait Tool: Send + Sync + 'static {
     /// The argument that identifies a call in its row: a path, a pattern, a command.
     fn subject(args: &Self::Args) -> String;
 
+    /// The paths that a call writes, if it can change no others. Undo then covers them wherever they are.
+    fn writes(_args: &Self::Args) -> Vec<String> {
+        Vec::new()
+    }
+
     /// An error goes back to the model as the result, with its hint. `Code::Denied` marks the call as denied.
     fn run(&self, args: Self::Args, cx: &ToolContext) -> impl Future<Output = Result<Output>> + Send;
 }
@@ -51,6 +56,9 @@ pub trait AnyTool: Send + Sync {
     fn read_only(&self) -> bool;
     /// `None` when the arguments are not valid.
     fn subject(&self, arguments: &str) -> Option<String>;
+    fn writes(&self, _arguments: &str) -> Vec<String> {
+        Vec::new()
+    }
     fn call<'a>(&'a self, arguments: &'a str, cx: &'a ToolContext) -> BoxFuture<'a, Result<Output>>;
 }
 
@@ -69,6 +77,10 @@ impl<T: Tool> AnyTool for T {
 
     fn subject(&self, arguments: &str) -> Option<String> {
         parse(T::NAME, arguments).ok().map(|args| T::subject(&args))
+    }
+
+    fn writes(&self, arguments: &str) -> Vec<String> {
+        parse(T::NAME, arguments).map(|args| T::writes(&args)).unwrap_or_default()
     }
 
     fn call<'a>(&'a self, arguments: &'a str, cx: &'a ToolContext) -> BoxFuture<'a, Result<Output>> {

@@ -3,6 +3,7 @@
 mod authority;
 mod contract;
 mod failures;
+mod hooks;
 mod input;
 mod processes;
 mod secrets;
@@ -11,6 +12,7 @@ mod settings;
 mod setup;
 mod storage;
 mod turns;
+mod undo;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};

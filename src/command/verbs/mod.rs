@@ -12,6 +12,7 @@ pub mod sandbox;
 pub mod screen;
 pub mod session_files;
 pub mod sessions;
+pub mod undo;
 pub mod workspace;
 
 /// What every verb's file uses.

@@ -159,7 +159,7 @@ fn examine(cx: &ToolContext, target: &Target, bytes: &[u8]) -> Result<Existing> 
 }
 
 /// The unified diff, and its counts as "+2 -1".
-fn diff(name: &str, old: Option<&[u8]>, new: &[u8]) -> (String, String) {
+pub fn diff(name: &str, old: Option<&[u8]>, new: &[u8]) -> (String, String) {
     let texts = [old.unwrap_or_default(), new].map(String::from_utf8_lossy);
     // Split here, because the library would also end a line at a lone carriage return.
     let [old_lines, new_lines] = texts.each_ref().map(|text| text.split_inclusive('\n').collect::<Vec<_>>());

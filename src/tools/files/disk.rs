@@ -60,14 +60,21 @@ pub fn open_file(path: &Path) -> Result<File> {
 /// Puts `content` at `path` in one step, with the mode and owner of the `old` file. Missing folders are made.
 pub fn replace(path: &Path, content: &[u8], old: Option<&Metadata>) -> Result<()> {
     let (folder, name) = parent(path, true)?;
-    let draft_name = format!(".agentos-{:016x}.tmp", fastrand::u64(..));
-    let mode = Mode::from_bits_truncate(if old.is_some() { 0o600 } else { 0o666 });
-    let draft = openat(&folder, &*draft_name, NO_LINK | OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL, mode)?;
-    fill(draft.into(), content, old).and_then(|()| Ok(renameat(&folder, &*draft_name, &folder, name)?)).inspect_err(
-        |_| {
-            let _ = unlinkat(&folder, &*draft_name, UnlinkatFlags::NoRemoveDir);
-        },
-    )
+    let draft_name = draft_name();
+    let draft = create_in(&folder, &draft_name, if old.is_some() { 0o600 } else { 0o666 })?;
+    fill(draft, content, old).and_then(|()| Ok(renameat(&folder, &*draft_name, &folder, name)?)).inspect_err(|_| {
+        let _ = unlinkat(&folder, &*draft_name, UnlinkatFlags::NoRemoveDir);
+    })
+}
+
+/// A name for a file that is renamed into place once it is whole.
+pub fn draft_name() -> String {
+    format!(".agentos-{:016x}.tmp", fastrand::u64(..))
+}
+
+pub fn create_in(folder: &OwnedFd, name: &str, mode: libc::mode_t) -> Result<File> {
+    let flags = NO_LINK | OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL;
+    Ok(openat(folder, name, flags, Mode::from_bits_truncate(mode))?.into())
 }
 
 fn fill(mut draft: File, content: &[u8], old: Option<&Metadata>) -> Result<()> {
@@ -85,7 +92,7 @@ fn fill(mut draft: File, content: &[u8], old: Option<&Metadata>) -> Result<()> {
 }
 
 /// The folder that holds `path`, opened a step at a time, and the name in it.
-fn parent(path: &Path, create: bool) -> Result<(OwnedFd, &OsStr)> {
+pub fn parent(path: &Path, create: bool) -> Result<(OwnedFd, &OsStr)> {
     let mut folder = openat(AT_FDCWD, "/", FOLDER, Mode::empty())?;
     for step in path.parent().into_iter().flatten().skip(1) {
         let enter = || openat(&folder, step, FOLDER, Mode::empty());

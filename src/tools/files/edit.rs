@@ -39,6 +39,10 @@ impl Tool for EditFile {
         args.path.clone()
     }
 
+    fn writes(args: &Args) -> Vec<String> {
+        vec![args.path.clone()]
+    }
+
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<Output> {
         let (old, all) = (args.old_text.replace("\r\n", "\n"), args.replace_all.unwrap_or(false));
         let new = args.new_text.replace("\r\n", "\n");

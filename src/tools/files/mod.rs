@@ -2,7 +2,7 @@
 
 mod access;
 mod change;
-mod disk;
+pub mod disk;
 mod edit;
 mod encoding;
 mod glob;
@@ -16,6 +16,7 @@ mod write;
 
 use std::io::Read;
 
+pub use change::diff as unified_diff;
 pub use edit::EditFile;
 pub use glob::GlobSearch;
 pub use grep::GrepSearch;

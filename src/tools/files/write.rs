@@ -29,6 +29,10 @@ impl Tool for WriteFile {
         args.path.clone()
     }
 
+    fn writes(args: &Args) -> Vec<String> {
+        vec![args.path.clone()]
+    }
+
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<Output> {
         change(cx, &args.path, args.content, |_, target, existing, content| {
             let text = match existing.filter(|old| !old.text.is_empty()) {
