@@ -13,7 +13,7 @@ use super::journal::{Journal, file_key, short_hash};
 use super::node::{self, Change, MILLISECOND, Node, Stamp};
 use super::objects::Objects;
 use super::scan::{Moment, Scan};
-use super::tree::Tree;
+use super::tree::{Cover, Tree};
 use super::{Checkpoints, ledger};
 use crate::error::{IoContext, Result};
 use crate::sandbox::Policy;
@@ -78,6 +78,11 @@ impl Checkpoints {
     pub(super) fn include(&self, open: &Open, paths: &[PathBuf]) -> Result<()> {
         let (objects, mut changes) = (self.objects()?, Vec::new());
         for path in paths {
+            if let Cover::AbsentFrom(top) = open.journal.tree.cover(path) {
+                let absent = path.ancestors().take_while(|step| step.starts_with(top));
+                changes.extend(absent.map(|step| Change::new(step.into(), None, None)));
+                continue;
+            }
             let old = Node::at(path).map(|node| objects.save(path, &node));
             let missing = path.ancestors().skip(1).take_while(|folder| Node::at(folder).is_none());
             changes.extend(missing.map(|folder| Change::new(folder.into(), None, None)));

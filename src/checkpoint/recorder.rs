@@ -12,6 +12,7 @@ use super::Checkpoints;
 use super::journal::Span;
 use super::node::{self, MILLISECOND, Nanos};
 use super::record::Open;
+use super::tree::Cover;
 use crate::error::Error;
 use crate::sandbox::{Access, Policy, Verdict};
 use crate::sync::lock;
@@ -80,7 +81,9 @@ impl Recorder {
     async fn include(&self, open: &Arc<Open>, writes: &[PathBuf]) {
         let is_forbidden = |path: &Path| matches!(self.policy.judge(path, Access::Write, &[]), Verdict::Forbid { .. });
         let is_wanted = |path: &&PathBuf| {
-            !(open.journal.tree.covers(path) || path.iter().any(|name| name == ".git") || is_forbidden(path))
+            open.journal.tree.cover(path) != Cover::Whole
+                && path.iter().all(|name| name != ".git")
+                && !is_forbidden(path)
         };
         let (open, paths): (_, Vec<_>) = (open.clone(), writes.iter().filter(is_wanted).cloned().collect());
         if !paths.is_empty()

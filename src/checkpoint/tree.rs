@@ -35,6 +35,16 @@ pub struct Item {
     pub is_ignored: bool,
 }
 
+/// What a tree knows of one file.
+#[derive(PartialEq)]
+pub enum Cover<'a> {
+    /// All that is needed to put it back.
+    Whole,
+    /// That this folder on its way was not there. It may turn out to be one that no scan looks into.
+    AbsentFrom(&'a Path),
+    Unknown,
+}
+
 impl Listing {
     pub fn get(&self, name: &OsStr) -> Option<&Item> {
         self.items.get(self.items.binary_search_by(|item| item.name.as_os_str().cmp(name)).ok()?)
@@ -50,11 +60,13 @@ impl Tree {
         self.listings.values().flat_map(|listing| &listing.items)
     }
 
-    /// Whether this holds all that is needed to put `path` back as it was.
-    pub fn covers(&self, path: &Path) -> bool {
+    pub fn cover<'a>(&self, path: &'a Path) -> Cover<'a> {
         let mut ways = path.ancestors().zip(path.ancestors().skip(1));
-        let nearest = ways.find_map(|(step, folder)| Some(self.listing(folder)?.get(step.file_name()?)));
-        nearest.is_some_and(|item| item.is_none_or(|item| item.node.is_saved() && !item.node.is_folder()))
+        match ways.find_map(|(step, folder)| Some((step, self.listing(folder)?.get(step.file_name()?)))) {
+            Some((step, None)) if step != path => Cover::AbsentFrom(step),
+            Some((_, item)) if item.is_none_or(|item| item.node.is_saved() && !item.node.is_folder()) => Cover::Whole,
+            _ => Cover::Unknown,
+        }
     }
 
     pub fn changes_to(&self, later: &Self) -> Vec<Change> {

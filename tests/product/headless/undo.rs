@@ -238,11 +238,21 @@ fn file_tools_are_covered_in_ignored_folders_and_outside_the_workspace() {
     home.write(".gitignore", "build/\n");
     home.write("build/kept", "");
     let before = (home.tree(), tree(&home.user_folder()));
-    ["build/kept", "build/deep/new", "~/notes/today"]
+    ["build/kept", "build/deep/new", "src/build/new", "~/notes/today"]
         .iter()
         .for_each(|path| drop(home.turn(&format!("write {path} x"))));
-    assert_eq!(listed(&home.undo(&["--all"])).len(), 5);
+    assert_eq!(listed(&home.undo(&["--all"])).len(), 8);
     assert_eq!((home.tree(), tree(&home.user_folder())), before);
+}
+
+#[test]
+fn file_tools_and_commands_can_share_files_in_one_turn() {
+    let steps = [shell("mkdir new; touch new/a"), write("new/a", "x"), write("new/b", "x"), shell("mv new renamed")];
+    let (home, _model) = scripted(steps.into_iter().chain([Step::text("done")]));
+    let ran = home.json(&["agent", "-m", "s", "--permissions", "bypass"]);
+    assert_eq!(column(&ran["toolCalls"], "status"), ["ok"; 4]);
+    assert_eq!(listed(&home.undo(&[])), ["deleted renamed/", "deleted renamed/a", "deleted renamed/b"]);
+    assert!(home.tree().is_empty());
 }
 
 #[test]
