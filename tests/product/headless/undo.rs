@@ -8,6 +8,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use agentos::sessions::{Body, Prompt, transcript};
+
 use super::*;
 
 /// A home whose model runs each message as a shell command. `write PATH TEXT` calls write_file instead.
@@ -253,6 +255,19 @@ fn file_tools_and_commands_can_share_files_in_one_turn() {
     assert_eq!(column(&ran["toolCalls"], "status"), ["ok"; 4]);
     assert_eq!(listed(&home.undo(&[])), ["deleted renamed/", "deleted renamed/a", "deleted renamed/b"]);
     assert!(home.tree().is_empty());
+}
+
+#[test]
+fn a_message_that_steers_a_turn_is_undone_with_it() {
+    let (home, _model) =
+        scripted([shell("touch a; until [ -e go ]; do sleep 0.02; done"), shell("touch b"), Step::text("done")]);
+    let child = home.command(&["agent", "-m", "s", "--permissions", "bypass"]).spawn().unwrap();
+    eventually(|| home.read("a").is_empty());
+    let steer = Body::User(Prompt { text: "make b too".into(), ..Prompt::default() });
+    transcript::append(&home.database(), 1, steer).unwrap();
+    home.write("go", "");
+    finish(child).ok();
+    assert_eq!((home.undo(&[])["message"].take(), home.tree()), (json!("s"), BTreeMap::new()));
 }
 
 #[test]
