@@ -1,7 +1,7 @@
 //! Opens and closes the checkpoint of a turn.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -166,17 +166,21 @@ fn skipped(policy: &Policy, home: &Path) -> Vec<PathBuf> {
 fn raise_doubts(changes: &mut [Change], journal: &Journal) {
     let (spans, start) = (journal.spans(), &journal.tree);
     let saved = LazyCell::new(|| {
-        start.items().filter(|item| item.node.is_saved()).map(|item| item.stamp.inode).collect::<HashSet<_>>()
+        start
+            .items()
+            .filter(|item| item.node.is_saved())
+            .map(|item| (item.stamp.inode, &item.node))
+            .collect::<HashMap<_, _>>()
     });
     for change in changes.iter_mut().filter(|change| change.new.as_ref().is_some_and(|node| !node.is_folder())) {
         let Ok(status) = change.path.symlink_metadata() else { continue };
         let (stamp, key) = (Stamp::of(&status), file_key(&change.path));
         let is_older =
             status.created().is_ok_and(|born| (1..start.taken - 20 * MILLISECOND).contains(&node::nanos(born)));
-        let is_moved_in = change.old.is_none() && is_older && !saved.contains(&stamp.inode);
+        let is_moved_in = change.old.is_none() && is_older && !saved.contains_key(&stamp.inode);
         // Moving a folder leaves the times of its files as they were.
         let is_explained = spans.iter().any(|span| span.explains(key, &stamp))
-            || (stamp.changed < start.taken && saved.contains(&stamp.inode));
+            || (stamp.changed < start.taken && saved.get(&stamp.inode).copied() == change.new.as_ref());
         change.doubtful = is_moved_in || !is_explained;
     }
 }
