@@ -6,9 +6,6 @@ use rusqlite::{Connection, Result, params};
 use crate::sessions::{Body, Prompt, transcript};
 use crate::store::Millis;
 
-/// How a word from us to the model starts. It is stored as the user's, but starts no turn.
-const OURS: &str = "[agentos] ";
-
 /// The first message of a turn.
 pub struct Start {
     pub id: i64,
@@ -23,7 +20,7 @@ pub fn starts(db: &Connection, session_id: i64, count: u32) -> Result<Vec<Start>
                    SELECT 1 FROM checkpoints WHERE session_id = ?1 AND at < said.at AND said.at < last_call_at
                ) ORDER BY id DESC LIMIT ?3";
     let mut query = db.prepare_cached(sql)?;
-    let rows = query.query_map(params![session_id, OURS, count], |row| {
+    let rows = query.query_map(params![session_id, Prompt::OURS, count], |row| {
         let (id, Millis(at)) = row.try_into()?;
         Ok(Start { id, at })
     });
@@ -38,7 +35,7 @@ pub fn message(db: &Connection, entry_id: i64) -> Result<Option<String>> {
 
 /// Returns the id of the entry.
 pub fn tell_model(db: &Connection, session_id: i64, text: &str) -> Result<i64> {
-    let prompt = Prompt { text: format!("{OURS}{text}"), ..Prompt::default() };
+    let prompt = Prompt { text: format!("{}{text}", Prompt::OURS), ..Prompt::default() };
     Ok(transcript::append(db, session_id, Body::User(prompt))?.id)
 }
 

@@ -40,6 +40,9 @@ pub struct Prompt {
 }
 
 impl Prompt {
+    /// How a word from us to the model starts. It is stored as the user's, but starts no turn.
+    pub const OURS: &str = "[agentos] ";
+
     /// A piped diff or an attached file can hold a key as easily as a tool's output can.
     pub fn masked(mut self, secrets: &Secrets) -> Self {
         let attached = self.attachments.iter_mut().filter_map(|attachment| match &mut attachment.content {

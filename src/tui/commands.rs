@@ -136,6 +136,9 @@ impl State {
         }
         match action {
             None => return origin,
+            Some(command::Action::OpenChat { session_key }) if origin == Origin::Chat(session_key.clone()) => {
+                return origin;
+            }
             Some(command::Action::OpenChat { session_key }) => self.open_chat(session_key),
             Some(command::Action::OpenSetup) => self.open_setup(),
             Some(command::Action::Follow { .. }) => self.open_pane(Pane::Logs),

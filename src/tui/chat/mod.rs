@@ -125,7 +125,10 @@ impl Chat {
             Some(known) => latest.messages.into_iter().skip(known + 1).for_each(|entry| self.append(entry)),
             None if last.is_none() && latest.messages.is_empty() => {}
             None => {
+                // The output of the command that rewrote the transcript stays.
+                let card = self.feed.pop().filter(|content| matches!(content, Content::Card { .. }));
                 (self.feed, self.shown) = Default::default();
+                card.map(|card| self.feed.push(card));
                 self.take_earlier(latest);
             }
         }

@@ -146,7 +146,7 @@ fn what_another_process_adds_or_resets_is_caught_up_with() {
     let mut rig = rig_showing("old");
     rig.store(&rig.session, [said("from elsewhere")].into_iter());
     rig.event(Event::DataChanged).wait(200).shows("old").shows("from elsewhere");
-    rig.keys("/clear<enter>").hides("from elsewhere").shows("every command");
+    rig.keys("/clear<enter>").hides("from elsewhere").shows("Started afresh");
 }
 
 #[test]
@@ -157,4 +157,19 @@ fn tool_rows_and_thoughts_open_by_key_and_by_click() {
     let row = rig.hides("the content").find("a.txt");
     rig.click(row).shows("│ the content").wait(1000).click(row).hides("the content");
     rig.keys("<ctrl-o>").shows("the content").shows("a private thought");
+}
+
+#[test]
+fn a_turn_is_reviewed_undone_and_redone_from_the_chat() {
+    let model = MockModel::start(vec![
+        Step::call("write_file", json!({"path": "a.txt", "content": "new\n"})),
+        Step::text("Wrote it."),
+    ]);
+    let mut rig = Rig::new(Home::with_model(&model), 80, 40);
+    let file = rig.home.workspace().join("a.txt");
+    rig.keys("go<enter>/diff<enter>").shows("+ a.txt").keys("/undo<enter>").shows("- a.txt").keys("y");
+    rig.hides("Wrote it.").shows("Undid 1 turn");
+    assert!(!file.exists());
+    rig.keys("/redo<enter>y").shows("Wrote it.").shows("Redid");
+    assert!(file.exists());
 }

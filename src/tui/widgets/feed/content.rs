@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::command::verbs::sessions::status_mark;
 use crate::error::{Code, Error};
 use crate::provider::ToolStatus;
-use crate::sessions::{Body, Entry, ToolRecord};
+use crate::sessions::{Body, Entry, Prompt, ToolRecord};
 use crate::text::{count, fit, head, one_line, plain, tail};
 use crate::tui::widgets::spinner;
 use crate::view::{Look, Page, Role, Row, Span, View, columns, diff_rows, units, wrap, wrap_exact};
@@ -56,6 +56,9 @@ pub struct RunningTool {
 impl Content {
     pub fn of_entry(entry: Entry) -> Vec<Self> {
         match entry.body {
+            Body::User(Prompt { ref text, .. }) if let Some(ours) = text.strip_prefix(Prompt::OURS) => {
+                vec![Self::Notice(ours.into())]
+            }
             Body::User(prompt) => {
                 let files = prompt.attachments.into_iter().map(|attachment| attachment.name).collect();
                 vec![Self::User { entry_id: entry.id, text: prompt.text, files }]

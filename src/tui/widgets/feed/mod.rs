@@ -71,6 +71,10 @@ impl Feed {
         self.end() - 1
     }
 
+    pub fn pop(&mut self) -> Option<Content> {
+        self.blocks.pop_back().map(|block| block.content)
+    }
+
     pub fn prepend(&mut self, contents: impl DoubleEndedIterator<Item = Content>) {
         for content in contents.rev() {
             self.blocks.push_front(Block::new(content, self.all_expanded));
