@@ -197,14 +197,14 @@ pub(super) fn quote(endpoint: &Endpoint, said: &str) -> String {
 }
 
 /// The innermost error is the one that says what happened. The outer ones repeat the URL.
-pub(super) fn root_cause(error: reqwest::Error) -> String {
+pub fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// Finds the sentence in any of the error shapes in use. OpenRouter keeps the upstream's under `metadata.raw`.
-fn message_in(body: &Value) -> Option<&str> {
+pub fn message_in(body: &Value) -> Option<&str> {
     let inner = ["/0", "/error", "/metadata/raw", "/message", "/detail"];
     body.as_str().or_else(|| inner.iter().find_map(|path| message_in(body.pointer(path)?)))
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
-use reqwest::{NoProxy, Proxy, Response, Url};
+use reqwest::{Response, Url};
 use tokio::time::timeout;
 
 use super::Endpoint;
@@ -46,32 +46,13 @@ impl Http {
         if let Some(client) = clients.get(route) {
             return Ok(client.clone());
         }
-        let client = build(route).map_err(|cause| {
+        let client = route.builder().and_then(reqwest::ClientBuilder::build).map_err(|cause| {
             Error::new(Code::ProviderUnreachable, format!("cannot set up a connection: {}", root_cause(cause)))
                 .hint("install the system's CA certificates, and check any proxy setting")
         })?;
         clients.insert(route.clone(), client.clone());
         Ok(client)
     }
-}
-
-fn build(route: &Route) -> reqwest::Result<reqwest::Client> {
-    let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("agentos/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(route.connect_timeout)
-        // A redirect would carry the key and the conversation to an address that nobody chose.
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .no_proxy();
-    if !route.tls {
-        // Loading the system's roots takes milliseconds.
-        builder = builder.tls_certs_only([]);
-    }
-    if let Some(proxy) = &route.proxy {
-        let exceptions = route.no_proxy.as_deref().and_then(NoProxy::from_string);
-        builder = builder.proxy(Proxy::all(proxy.clone())?.no_proxy(exceptions));
-    }
-    builder.build()
 }
 
 fn headers(endpoint: &Endpoint) -> Result<HeaderMap> {

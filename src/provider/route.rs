@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use reqwest::Url;
+use reqwest::{Client, ClientBuilder, NoProxy, Proxy, Url};
 
 use super::settings::{LlmSettings, given, invalid};
 use crate::config::Env;
@@ -11,7 +11,7 @@ use crate::error::Result;
 
 /// Endpoints with equal routes share one HTTP client.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Route {
+pub struct Route {
     pub tls: bool,
     pub proxy: Option<Url>,
     /// Hosts that bypass the proxy, in the syntax of `no_proxy`.
@@ -35,6 +35,26 @@ impl Route {
             no_proxy: variable("no_proxy").map(Into::into),
             connect_timeout: Duration::from_secs(settings.connect_timeout_seconds),
         })
+    }
+
+    /// A client that takes this route, and follows no redirect.
+    pub fn builder(&self) -> reqwest::Result<ClientBuilder> {
+        let mut builder = Client::builder()
+            .user_agent(concat!("agentos/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(self.connect_timeout)
+            // A redirect would carry the key and the conversation to an address that nobody chose.
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .no_proxy();
+        if !self.tls {
+            // Loading the system's roots takes milliseconds.
+            builder = builder.tls_certs_only([]);
+        }
+        if let Some(proxy) = &self.proxy {
+            let exceptions = self.no_proxy.as_deref().and_then(NoProxy::from_string);
+            builder = builder.proxy(Proxy::all(proxy.clone())?.no_proxy(exceptions));
+        }
+        Ok(builder)
     }
 }
 

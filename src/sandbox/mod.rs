@@ -23,7 +23,7 @@ mod wire;
 pub use helper::run_helper_if_asked;
 pub use job::Ending;
 pub use live_output::LiveOutput;
-pub use network::normalize_host;
+pub use network::{Target, WebVisit, normalize_host};
 pub use parent::parent_engine;
 pub use policy::{Access, Policy, Posture, Verdict};
 pub use settings::{Backend, SandboxSettings};

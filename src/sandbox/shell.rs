@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::denial::{Denial, Scene};
 use super::job::{self, Ending};
 use super::launch::{Cell, Helper, create_own_folders};
-use super::network::Visit;
+use super::network::{Visit, Visitor};
 use super::parent::OnConnection;
 use super::paths::{Change, Layout, Watch};
 use super::settings::Tier;
@@ -108,7 +108,7 @@ impl Shell {
         // One for all attempts, so that a retry does not ask about the same host again.
         let visit = Arc::new(Visit::new(call));
         let _over = visit.over.clone().drop_guard();
-        session.helper.proxy.iter().for_each(|proxy| proxy.attend(visit.clone()));
+        session.helper.proxy.iter().for_each(|proxy| proxy.attend(Visitor::Command(visit.clone())));
         let mut granted = Vec::new();
         loop {
             let (mut outcome, denial) = session.attempt(call, &visit, &granted).await?;

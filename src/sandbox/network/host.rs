@@ -1,13 +1,13 @@
 //! Host names, as they are granted and compared.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use reqwest::Url;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 
-/// Where a command wants to connect.
+/// Where a command or a tool wants to connect.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     /// In one spelling: lower case, an address in its usual form, IPv6 in brackets.
@@ -55,6 +55,20 @@ impl Target {
         self.is_loopback() || self.address().is_some_and(is_local)
     }
 
+    pub(super) fn is_private(&self) -> bool {
+        self.is_loopback() || self.address().is_some_and(is_private)
+    }
+
+    /// A name for this machine needs no name server.
+    pub(super) async fn resolve(&self) -> Result<Vec<SocketAddr>> {
+        if self.is_loopback() {
+            let both = vec![IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
+            let addresses = self.address().map_or(both, |address| vec![address]);
+            return Ok(addresses.into_iter().map(|ip| (ip, self.port).into()).collect());
+        }
+        Ok(tokio::net::lookup_host(self.to_string()).await.cannot("resolve", &self.host)?.collect())
+    }
+
     /// What to ask for. Each port of this machine is another program, so each is asked about.
     pub fn grant(&self) -> String {
         if self.is_local() { self.to_string() } else { self.host.clone() }
@@ -82,6 +96,26 @@ pub fn is_local(address: IpAddr) -> bool {
         IpAddr::V4(v4) => v4.is_loopback() || v4.is_link_local() || matches!(v4.octets(), [0, ..]),
         IpAddr::V6(v6) => v6.is_loopback() || v6.is_unspecified() || v6.is_unicast_link_local() || v6 == CLOUD_METADATA,
     }
+}
+
+/// All that is not the public internet: what [`is_local`], and the networks around this machine.
+pub fn is_private(address: IpAddr) -> bool {
+    let carried = |high: u16, low: u16| is_private(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)).into());
+    is_local(address)
+        || match address.to_canonical() {
+            // Carrier-grade NAT, protocol assignments, and multicast with all above it.
+            IpAddr::V4(v4) => {
+                v4.is_private() || matches!(v4.octets(), [100, 64..128, ..] | [192, 0, 0, _] | [224..=255, ..])
+            }
+            IpAddr::V6(v6) => match v6.segments() {
+                // NAT64, 6to4 and the old compatible form each lead to an IPv4 address.
+                [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] | [0, 0, 0, 0, 0, 0, high, low] => {
+                    carried(high, low)
+                }
+                // Local NAT64, then unique-local, site-local and multicast.
+                segments => matches!(segments, [0x64, 0xff9b, 1, ..] | [0xfc00..=0xffff, ..]),
+            },
+        }
 }
 
 #[cfg(test)]
@@ -113,6 +147,16 @@ mod tests {
         assert!(covers("example.com", "example.com:8443") && covers("*.example.com", "a.example.com:443"));
         assert!(covers("127.0.0.1:80", "localhost:80") && !covers("127.0.0.1:80", "localhost:81"));
         assert!(!covers("example.com", "a.example.com:443") && !covers("*.example.com", "badexample.com:443"));
+    }
+
+    #[test]
+    fn private_networks_are_known_in_every_spelling() {
+        let is_private = |host: &str| Target::from_authority(host).unwrap().is_private();
+        let private = "10.0.0.1 172.31.0.1 192.168.1.1 100.64.0.1 169.254.0.1 224.0.0.1 255.255.255.255 0xa.1 2130706433 \
+            a.localhost [fd00::1] [fec0::1] [ff02::1] [::ffff:10.0.0.1] [::10.0.0.1] [64:ff9b::a00:1] [2002:7f00:1::]";
+        private.split(' ').for_each(|host| assert!(is_private(host), "{host}"));
+        let public = "example.com 192.0.2.1 172.32.0.1 100.128.0.1 [2001:db8::1] [64:ff9b::c000:201]";
+        public.split(' ').for_each(|host| assert!(!is_private(host), "{host}"));
     }
 
     #[test]

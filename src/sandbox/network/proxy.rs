@@ -1,7 +1,7 @@
 //! The proxy: `CONNECT` tunnels, and plain HTTP with one request on each connection.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,12 +9,11 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy, copy_bidirectional};
-use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::Visit;
-use super::host::{Target, is_local};
+use super::{Target, Visitor};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::sandbox::Policy;
 use crate::sync::lock;
@@ -33,7 +32,7 @@ type Connection = BufReader<TcpStream>;
 pub struct Proxy {
     pub port: u16,
     inside: Option<InsideSockets>,
-    visit: Mutex<Option<Arc<Visit>>>,
+    visitor: Mutex<Option<Visitor>>,
 }
 
 struct Request {
@@ -53,12 +52,12 @@ struct PlainRequest {
 
 impl Proxy {
     pub fn new(port: u16, inside: Option<InsideSockets>) -> Self {
-        Self { port, inside, visit: Mutex::default() }
+        Self { port, inside, visitor: Mutex::default() }
     }
 
-    /// New connections count as this command's from now on.
-    pub fn attend(&self, visit: Arc<Visit>) {
-        *lock(&self.visit) = Some(visit);
+    /// New connections count as this visitor's from now on.
+    pub fn attend(&self, visitor: Visitor) {
+        *lock(&self.visitor) = Some(visitor);
     }
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
@@ -78,12 +77,12 @@ impl Proxy {
     async fn answer(self: Arc<Self>, client: TcpStream) -> io::Result<()> {
         client.set_nodelay(true)?;
         let mut client = BufReader::new(client);
-        let visit = lock(&self.visit).clone().ok_or(io::ErrorKind::NotConnected)?;
+        let visitor = lock(&self.visitor).clone().ok_or(io::ErrorKind::NotConnected)?;
         let Some(request) = Request::parse(&read_head(&mut client).await?) else {
             return refuse(client, &Error::invalid("this is a proxy, and takes CONNECT or a whole http:// URL")).await;
         };
-        let upstream = upstream_for(&visit.policy, &request);
-        let server = match self.reach(&request, &visit, upstream.as_ref()).await {
+        let upstream = upstream_for(visitor.policy(), &request);
+        let server = match self.reach(&request, &visitor, upstream.as_ref()).await {
             Ok(Some(server)) => server,
             // The nearest thing to a refused connection. A script that waits for its server takes any reply as success.
             Ok(None) => return Ok(()),
@@ -94,10 +93,15 @@ impl Proxy {
     }
 
     /// `None` when the target is a loopback port on which nothing listens.
-    async fn reach(&self, request: &Request, visit: &Visit, upstream: Option<&Intercept>) -> Result<Option<TcpStream>> {
+    async fn reach(
+        &self,
+        request: &Request,
+        visitor: &Visitor,
+        upstream: Option<&Intercept>,
+    ) -> Result<Option<TcpStream>> {
         let target = &request.target;
-        if target.is_loopback() {
-            for address in loopback_addresses(target) {
+        if target.is_loopback() && matches!(visitor, Visitor::Command(_)) {
+            for address in target.resolve().await? {
                 if let Some(server) = self.connect_inside(address).await {
                     return Ok(Some(server));
                 }
@@ -106,15 +110,10 @@ impl Proxy {
                 return Ok(None);
             }
         }
-        visit.permit(target).await?;
-        let addresses = match upstream {
-            _ if target.is_loopback() => loopback_addresses(target),
-            Some(upstream) => resolve(&upstream_target(upstream, request)?).await?,
-            None => {
-                let found = resolve(target).await?;
-                permitted_addresses(target, found).map_err(|refusal| visit.refuse(target, refusal))?
-            }
-        };
+        let mut addresses = visitor.admit(target, upstream.is_some()).await?;
+        if let Some(upstream) = upstream {
+            addresses = upstream_target(upstream, request)?.resolve().await?;
+        }
         let mut failure = io::ErrorKind::NotFound.into();
         for address in addresses {
             match timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await.unwrap_or_else(|late| Err(late.into())) {
@@ -132,11 +131,6 @@ impl Proxy {
     }
 }
 
-fn loopback_addresses(target: &Target) -> Vec<SocketAddr> {
-    let both = vec![IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
-    target.address().map_or(both, |address| vec![address]).into_iter().map(|ip| (ip, target.port).into()).collect()
-}
-
 /// Spares the operator a question about a port where nothing is, without touching it. True when there is no telling.
 fn host_listens_on(port: u16) -> bool {
     const LISTENING: &str = "0A";
@@ -147,21 +141,6 @@ fn host_listens_on(port: u16) -> bool {
     };
     let lists = |table| std::fs::read_to_string(table).map(|rows| rows.lines().any(is_listener));
     lists("/proc/net/tcp").unwrap_or(true) || lists("/proc/net/tcp6").unwrap_or(false)
-}
-
-async fn resolve(target: &Target) -> Result<Vec<SocketAddr>> {
-    Ok(lookup_host(target.to_string()).await.cannot("resolve", &target.host)?.collect())
-}
-
-/// Whoever owns a name chooses its addresses, so a name is never followed to this machine.
-fn permitted_addresses(target: &Target, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>> {
-    found.retain(|address| target.address().is_some() || !is_local(address.ip()));
-    if found.is_empty() {
-        let message =
-            format!("{} resolves to this machine or its link, which approving a name does not open.", target.host);
-        return Err(Error::new(Code::Denied, message).hint("connect to the address itself"));
-    }
-    Ok(found)
 }
 
 /// The user's own proxy, if their variables name one for this request.
@@ -278,17 +257,4 @@ async fn refuse(mut client: Connection, error: &Error) -> io::Result<()> {
     let body = format!("agentos sandbox: {error}\n");
     let head = format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
     client.write_all((head + &body).as_bytes()).await
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_approved_name_is_not_followed_to_this_machine() {
-        let name = Target::from_authority("example.com:443").unwrap();
-        let [local, link, public] = ["127.0.0.1:443", "[fe80::1]:443", "192.0.2.1:443"].map(|a| a.parse().unwrap());
-        assert_eq!(permitted_addresses(&name, vec![local, public, link]).unwrap(), [public]);
-        assert_eq!(permitted_addresses(&name, vec![local, link]).unwrap_err().code, Code::Denied);
-    }
 }

@@ -31,37 +31,55 @@ pub struct Visit {
 
 impl Visit {
     pub fn new(call: &Call<'_>) -> Self {
-        let (asking, answers, turn) = Default::default();
-        let (policy, gate, over) = (call.policy.clone(), call.gate.clone(), call.cancel.child_token());
-        Self { policy, gate, over, command: call.command.into(), asking, answers, turn }
+        Self { command: call.command.into(), ..Self::under(call.policy, call.gate, call.cancel) }
+    }
+
+    pub(super) fn under(policy: &Arc<Policy>, gate: &Arc<Gate>, cancel: &CancellationToken) -> Self {
+        let (command, asking, answers, turn) = Default::default();
+        Self { policy: policy.clone(), gate: gate.clone(), over: cancel.child_token(), command, asking, answers, turn }
     }
 
     pub fn refusals(&self) -> Vec<Error> {
         lock(&self.answers).values().filter_map(|answer| answer.clone().err()).collect()
     }
 
-    pub(super) async fn permit(&self, target: &Target) -> Result<()> {
+    /// Whether the settings or a grant name `target`.
+    pub(super) fn is_listed(&self, target: &Target) -> Result<bool> {
         let mut granted: Vec<_> =
             self.policy.settings.allow_hosts.iter().flat_map(|host| normalize_host(host)).collect();
         granted.extend(self.gate.grants()?.into_iter().filter_map(|grant| match grant {
             Grant::Host(host) => Some(host),
             _ => None,
         }));
-        if granted.iter().any(|host| target.is_covered_by(host)) {
+        Ok(granted.iter().any(|host| target.is_covered_by(host)))
+    }
+
+    /// What was said about `target` earlier in this visit.
+    pub(super) fn answer(&self, target: &Target) -> Option<Result<()>> {
+        lock(&self.answers).get(&target.grant()).cloned()
+    }
+
+    pub(super) async fn permit(&self, target: &Target) -> Result<()> {
+        self.ask(target, "The command", Subject::Command(self.command.clone())).await
+    }
+
+    /// Asks, unless `target` is listed or was asked about before. `asker` starts the question's sentence.
+    pub(super) async fn ask(&self, target: &Target, asker: &str, subject: Subject) -> Result<()> {
+        if self.is_listed(target)? {
             return Ok(());
         }
         let host = target.grant();
         let _turn = self.turn.lock().await;
-        if let Some(answer) = lock(&self.answers).get(&host) {
-            return answer.clone();
+        if let Some(answer) = self.answer(target) {
+            return answer;
         }
         let place = if target.is_loopback() { ", a server on this machine outside the sandbox" } else { "" };
-        let reason = format!("The command wants to connect to {host}{place}.");
+        let reason = format!("{asker} wants to connect to {host}{place}.");
         let unasked = || Error::new(Code::Denied, format!("{host} has not been approved"));
         if self.refusals().len() >= MOST_REFUSALS {
             return Err(unasked());
         }
-        let request = Request::new(&reason, Subject::Command(self.command.clone()), Grant::Host(host.clone()));
+        let request = Request::new(&reason, subject, Grant::Host(host.clone()));
         self.asking.send_replace(true);
         let answer = self.over.run_until_cancelled(self.gate.require(request)).await;
         self.asking.send_replace(false);
