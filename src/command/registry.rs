@@ -5,7 +5,8 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::verbs::{
-    agent, approvals, chat, config, env, help, logs, onboard, sandbox, screen, session_files, sessions, workspace,
+    agent, approvals, chat, config, env, help, logs, onboard, sandbox, screen, search, session_files, sessions,
+    workspace,
 };
 use super::{Action, Call, Command, Console, Context, Output, Present, Reach, Spec};
 use crate::error::{Code, Error, Result};
@@ -42,6 +43,10 @@ pub static VERBS: &[Verb] = &[
     verb::<sandbox::Bypass>(),
     verb::<sandbox::Full>(),
     verb::<sandbox::Reset>(),
+    verb::<search::List>(),
+    verb::<search::Status>(),
+    verb::<search::Configure>(),
+    verb::<search::Query>(),
     verb::<workspace::Trust>(),
     verb::<workspace::Untrust>(),
     verb::<config::Get>(),
@@ -74,6 +79,7 @@ pub(super) const NOUNS: &[(&str, &str)] = &[
     ("sessions", "Find, continue, export and delete conversations"),
     ("approvals", "See and revoke what the agent may do unasked"),
     ("sandbox", "See and set how the agent's commands are confined"),
+    ("search", "Choose a web search provider, and try it"),
     ("workspace", "Trust a folder's own agentos.toml"),
     ("config", "Read and change settings"),
     ("env", "Keep API keys and other variables"),

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::logging::{self, LogLevel};
 use crate::provider::LlmSettings;
 use crate::sandbox::{Posture, SandboxSettings, normalize_host};
+use crate::tools::web::{SearchProvider, Web, WebSettings, check_result_count};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -23,12 +24,17 @@ pub struct Settings {
     pub bootstrap_max_chars: usize,
     /// The most characters used from all AGENTS.md files together.
     pub bootstrap_total_max_chars: usize,
+    /// duckduckgo, brave, tavily or searxng. When unset, DuckDuckGo, once the agent has your approval for its host.
+    pub search_provider: Option<SearchProvider>,
+    /// How many results a web search returns, from 1 to 20.
+    pub search_max_results: usize,
     pub llm: LlmSettings,
     /// Where set-up looks for a local server, by provider id, in place of its usual address.
     pub local_servers: BTreeMap<String, String>,
     pub tools: ToolSettings,
     pub permissions: PermissionSettings,
     pub sandbox: SandboxSettings,
+    pub web: WebSettings,
     pub tui: ScreenSettings,
     pub observability: ObservabilitySettings,
 }
@@ -40,11 +46,14 @@ impl Default for Settings {
             agent_max_iterations: 500,
             bootstrap_max_chars: 20_000,
             bootstrap_total_max_chars: 50_000,
+            search_provider: None,
+            search_max_results: 5,
             llm: LlmSettings::default(),
             local_servers: BTreeMap::new(),
             tools: ToolSettings::default(),
             permissions: PermissionSettings::default(),
             sandbox: SandboxSettings::default(),
+            web: WebSettings::default(),
             tui: ScreenSettings::default(),
             observability: ObservabilitySettings::default(),
         }
@@ -55,6 +64,8 @@ impl Schema for Settings {
     fn validate(&self) -> Result<()> {
         self.sandbox.allow_hosts.iter().try_for_each(|host| normalize_host(host).map(drop))?;
         self.tools.validate()?;
+        check_result_count(self.search_max_results)?;
+        self.web.validate()?;
         self.llm.validate()
     }
 }
@@ -168,9 +179,15 @@ pub struct Config {
 }
 
 impl Config {
+    pub fn web(&self) -> Web {
+        let Settings { web, search_provider, search_max_results, .. } = &self.settings;
+        Web::new(web.clone(), *search_provider, *search_max_results, self.env.clone())
+    }
+
     pub fn secrets(&self) -> Secrets {
         let llm = &self.settings.llm;
-        let named = llm.api_key_env.as_deref().and_then(|name| Some((name, self.env.get(name)?)));
+        let names = llm.api_key_env.as_deref().into_iter().chain(self.settings.web.key_variables());
+        let named = names.filter_map(|name| Some((name, self.env.get(name)?)));
         Secrets::new(self.env.secrets().chain(named).chain(llm.api_key.as_deref().map(|key| ("llm.api_key", key))))
     }
 }

@@ -129,7 +129,7 @@ impl Engine {
         }
         let caller = Caller::Agent { session_key: session.key.clone(), workspace: session.workspace.clone() };
         let offered = tools::core().into_iter().chain([self.0.commands.tool(self.clone(), caller)]).collect();
-        Toolbox::new(offered, Vec::new())
+        Toolbox::new(offered, config.web().tools())
     }
 
     fn store_ending(&self, session: &Session, failure: Option<&Error>) -> Result<Session> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Env, Source, name_part};
 use crate::error::{Code, Error, Result};
 use crate::provider::providers;
+use crate::tools::web::SearchProvider;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -48,6 +49,7 @@ const IMPORTABLE: &[Importable] =
 /// The known variables, then whatever else `.env` holds.
 pub fn list(env: &Env) -> Vec<Variable> {
     let keys = providers().iter().filter_map(|provider| provider.key_env.as_deref());
+    let keys = keys.chain(SearchProvider::ALL.iter().filter_map(|provider| provider.usual_key_variable()));
     let names = keys.chain(IMPORTABLE.iter().map(|known| known.name)).chain(env.stored().map(|(name, _)| name));
     let mut seen = std::collections::HashSet::new();
     names.filter(|name| seen.insert(*name)).map(|name| describe(name, env)).collect()
@@ -55,8 +57,10 @@ pub fn list(env: &Env) -> Vec<Variable> {
 
 pub fn describe(name: &str, env: &Env) -> Variable {
     let importable = IMPORTABLE.iter().find(|known| known.name == name);
+    let search = SearchProvider::ALL.iter().find(|provider| provider.usual_key_variable() == Some(name));
     let (category, description) = match providers().iter().find(|provider| provider.key_env.as_deref() == Some(name)) {
         Some(provider) => (Category::Provider, format!("API key for {}", provider.label)),
+        None if let Some(search) = search => (Category::Search, format!("API key for {}", search.label())),
         None => {
             importable.map_or((Category::Custom, String::new()), |known| (Category::Skill, known.description.into()))
         }

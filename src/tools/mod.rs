@@ -5,6 +5,7 @@ mod files;
 mod seen;
 mod tool;
 mod toolbox;
+pub mod web;
 
 use std::sync::Arc;
 

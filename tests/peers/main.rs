@@ -1,6 +1,7 @@
 //! Tests against real peers. `tests/peers/run` installs and starts them.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
+mod chromium;
 mod clipboard;
 mod commonmark;
 #[path = "../support/home.rs"]
@@ -13,6 +14,8 @@ mod npm;
 pub mod pty;
 #[path = "../support/rig.rs"]
 pub mod rig;
+#[path = "../support/site.rs"]
+pub mod site;
 
 /// What `tests/peers/run` says of a peer.
 fn peer(variable: &str) -> String {

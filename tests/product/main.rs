@@ -23,3 +23,6 @@ mod sandbox_rig;
 mod screen;
 mod shell;
 mod shell_approvals;
+#[path = "../support/site.rs"]
+pub mod site;
+mod web;

@@ -21,8 +21,8 @@ pub const SECRET: &str = "fake-secret-value";
 /// Gives its answers in turn. With none left, there is nobody to ask.
 #[derive(Default)]
 pub struct Operator {
-    answers: Mutex<VecDeque<Decision>>,
-    asked: Mutex<Vec<Request>>,
+    pub answers: Mutex<VecDeque<Decision>>,
+    pub asked: Mutex<Vec<Request>>,
     pub thinking_time: Mutex<Duration>,
 }
 

@@ -10,6 +10,7 @@ pub mod logs;
 pub mod onboard;
 pub mod sandbox;
 pub mod screen;
+pub mod search;
 pub mod session_files;
 pub mod sessions;
 pub mod workspace;

@@ -4,6 +4,7 @@ use agentos::command::Reach;
 use agentos::command::registry::VERBS;
 
 use super::*;
+use crate::site::{Reply, Site};
 
 /// A call that succeeds, for each verb that needs arguments.
 const ARGUMENTS: &[(&str, &str)] = &[
@@ -21,6 +22,8 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("sessions model", "topic"),
     ("reset", "--key hi"),
     ("approvals revoke", "--all"),
+    ("search configure", "searxng"),
+    ("search query", "topic"),
     ("config set", "log_level debug"),
     ("config unset", "log_level"),
     ("env get", "OPENAI_API_KEY"),
@@ -43,6 +46,9 @@ fn furnished() -> (Home, MockModel) {
     let (home, model) = agreeable();
     home.write("agentos.toml", "agent_max_iterations = 9");
     home.say(&format!("topic {long}"));
+    let found = json!({"results": [{"title": long, "url": format!("https://a.test/{long}"), "content": long}]});
+    let searxng = Site::start(move |_| Reply::json(&found));
+    home.json(&["search", "configure", "searxng", "--base-url", &searxng.url("")]);
     home.json(&["env", "set", &"LONG_NAME".repeat(12), "--value", &long]);
     let grant = json!({"kind": "write", "target": long}).to_string();
     let rule = [home.workspace().display().to_string(), grant];
