@@ -3,14 +3,15 @@
 use std::io::{IsTerminal, stdin};
 
 use super::console::await_input;
+use super::line_editor::LineEditor;
 use super::run::Runner;
 use crate::command::parse::{self, Flags, Parsed};
 use crate::command::verbs::agent::{Agent, SessionFlags};
 use crate::command::{Action, Call, Console};
-use crate::editor;
 use crate::error::{Code, Error, Result};
 use crate::view::{Role, Span, View};
 
+const PROMPT: &str = "› ";
 const ADVICE: &str = "run agentos in a terminal, or use `agentos agent -m TEXT`";
 
 pub async fn chat(mut runner: Runner, mut session_key: String) -> Result<()> {
@@ -21,12 +22,16 @@ pub async fn chat(mut runner: Runner, mut session_key: String) -> Result<()> {
     // A script learns of a failed turn from the exit status; a person has seen it.
     let mut outcome =
         Err(Error::new(Code::NoTerminal, "there is no terminal, and nothing on standard input").hint(ADVICE));
+    let mut editor = (typing && runner.progress.out.is_terminal()).then(LineEditor::new).flatten();
     while !runner.progress.out.is_closed() {
         if typing {
             outcome = Ok(());
-            runner.progress.prompt("› ");
         }
-        let Some(line) = runner.read_line().await else { break };
+        let line = match &mut editor {
+            Some(editor) => runner.until_signalled(editor.read(PROMPT)).await,
+            None => runner.read_line(if typing { PROMPT } else { "" }).await,
+        };
+        let Some(line) = line else { break };
         if line.trim().is_empty() {
             continue;
         }
@@ -36,7 +41,7 @@ pub async fn chat(mut runner: Runner, mut session_key: String) -> Result<()> {
             Ok(Some(Action::Quit)) => break,
             Ok(Some(Action::OpenChat { session_key: opened })) => session_key = opened,
             Ok(Some(Action::Edit { path })) => {
-                editor::edit(&path).unwrap_or_else(|error| runner.progress.err.error(&error, false))
+                crate::editor::edit(&path).unwrap_or_else(|error| runner.progress.err.error(&error, false))
             }
             Ok(Some(Action::OpenSetup)) => {
                 runner.progress.err.note(&View::muted("Give /onboard its options here; see /help onboard."))
@@ -59,6 +64,7 @@ async fn submit(runner: &mut Runner, session_key: &str, line: String) -> Result<
         runner.progress.out.view(&View::Text(vec![Span::new(label, Role::Accent)]))?;
     }
     let message = Agent {
+        mention: parse::mentions(&line),
         message: Some(line),
         flags: SessionFlags { session: Some(session_key.into()), ..SessionFlags::default() },
         attended: runner.console.is_attended(),

@@ -3,6 +3,7 @@
 mod console;
 mod follow;
 mod inline;
+mod line_editor;
 mod print;
 mod progress;
 mod run;

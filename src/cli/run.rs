@@ -88,9 +88,19 @@ impl Runner {
     }
 
     /// The next line of input, or `None` at its end or on a signal.
-    pub async fn read_line(&mut self) -> Option<String> {
+    pub async fn read_line(&mut self, prompt: &str) -> Option<String> {
+        self.progress.prompt(prompt);
         tokio::select! {
             line = self.lines.next() => line,
+            () = signalled(&mut self.signals) => None,
+        }
+    }
+
+    /// For a read that has to tidy up after itself, which it could not if a signal ended the process.
+    pub async fn until_signalled(&mut self, line: impl Future<Output = Option<String>>) -> Option<String> {
+        self.signals = self.signals.take().or_else(|| Signals::catch().ok());
+        tokio::select! {
+            line = line => line,
             () = signalled(&mut self.signals) => None,
         }
     }

@@ -10,6 +10,7 @@ use super::{Access, Call, Console, Reach};
 use crate::error::{Code, Error, Result};
 use crate::text::{did_you_mean, head, one_line};
 
+const MOST_MENTIONS: usize = 50;
 const HELP_WIDTH: usize = 80;
 const LACKS_ARGUMENTS: &str = "lacksArguments";
 const ROOT_USAGE: &str = "agentos                       open the workstation
@@ -136,9 +137,11 @@ pub fn split(line: &str) -> Result<Vec<String>> {
         .ok_or_else(|| Error::invalid("a quote is not closed").hint("close it, or write \\' for an apostrophe"))
 }
 
-/// What follows the `/`, if `line` is a slash command rather than a message that starts with a path.
+/// What follows the `/`, if `line` is a slash command rather than a message that starts with a path or has
+/// several lines.
 pub fn slash_command(line: &str) -> Option<&str> {
     line.strip_prefix('/')
+        .filter(|rest| !rest.trim_end().contains('\n'))
         .filter(|rest| !rest.split(char::is_whitespace).next().unwrap_or_default().contains(['/', '.', '*']))
 }
 
@@ -187,4 +190,28 @@ pub fn slash_names() -> Vec<(&'static str, &'static Verb)> {
         .map(|verb| (verb.spec.path, verb))
         .filter(|(path, _)| !shortcuts().any(|(name, ..)| name == *path));
     shortcuts().map(|(name, _, verb)| (name, verb)).chain(paths).collect()
+}
+
+/// The words that may be `@file`. The engine attaches those that are.
+pub fn mentions(message: &str) -> Vec<String> {
+    let mut names = Vec::<String>::new();
+    let starts = message.match_indices('@').filter_map(|(at, _)| message.split_at_checked(at));
+    for (_, rest) in starts
+        .filter(|(before, _)| before.chars().next_back().is_none_or(|c| c.is_whitespace() || c == '('))
+        .take(MOST_MENTIONS)
+    {
+        let rest = head(rest.trim_start_matches('@'), 4096);
+        let quoted = rest.strip_prefix('"').and_then(|rest| Some(rest.split_once('"')?.0));
+        let bare = || {
+            rest.split(char::is_whitespace)
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches(['.', ',', ';', ':', '?', '!', ')'])
+        };
+        let name = quoted.unwrap_or_else(bare);
+        if !name.is_empty() && !names.iter().any(|known| known == name) {
+            names.push(name.into());
+        }
+    }
+    names
 }

@@ -61,17 +61,20 @@ pub fn check(line: &str) -> Result<()> {
     }
 }
 
-/// The verb's name, if `line` may hold a secret and so must not be shown or remembered.
-pub fn guarded_verb(line: &str) -> Option<&'static str> {
-    let words: Vec<_> =
-        parse::slash_words(line, "").unwrap_or_else(|_| line.split_whitespace().map(Into::into).collect());
-    let spec = &registry::by_words(&words)?.0.spec;
-    spec.secret.or(spec.name).map(|_| spec.path)
+/// `line` as it may be shown and remembered: only its start, where the rest may hold a secret. That goes for a
+/// mistyped command too.
+pub fn without_secrets(line: &str) -> &str {
+    let words = parse::slash_words(line, "").unwrap_or_else(|_| line.split_whitespace().map(Into::into).collect());
+    match registry::by_words(&words) {
+        Some((verb, _)) if verb.spec.secret.or(verb.spec.name).is_some() => verb.spec.path,
+        None if Action::read(line).is_none() => line.split_whitespace().next().unwrap_or_default(),
+        _ => line,
+    }
 }
 
 impl State {
     pub(super) fn run_line(&mut self, line: &str, origin: Origin) {
-        let title = format!("/{}", guarded_verb(line).unwrap_or(line));
+        let title = format!("/{}", without_secrets(line));
         let ran = match Action::read(line) {
             // The engine's list lacks the screen's own actions.
             None if line.trim() == "help" => {
@@ -119,8 +122,15 @@ impl State {
             }
             Err(error) => state.show_failure(&title, &error, origin),
             Ok((view, action)) => {
+                let is_followed = matches!(action, Some(command::Action::Follow { .. }));
                 let origin = state.follow(action, origin);
-                state.show_output(&title, view, origin);
+                if !is_followed {
+                    state.show_output(&title, view, origin);
+                }
+                // What asks first may have deleted messages.
+                if verb.spec.confirms {
+                    state.recall(false);
+                }
                 if verb.spec.audited {
                     state.refresh();
                 }

@@ -89,6 +89,9 @@ impl State {
             Lookup::Unbound => {
                 let typed: Option<String> = self.chord.drain(..).map(Key::character).collect();
                 if let Some(typed) = typed.filter(|_| contexts.contains(&Context::Edit)) {
+                    if typed == "!" && self.has_keyboard(Pane::Chat) && self.composer.input.is_empty() {
+                        self.composer.is_shell = true;
+                    }
                     self.edit(|input| input.insert(&typed));
                 }
             }
@@ -143,6 +146,7 @@ impl State {
         match (self.focus(), self.overlays.last()) {
             (Focus::Overlay, Some(Overlay::Picker(_))) => self.move_in_overlay(motion),
             (Focus::Pane(Pane::Sessions), _) if !is_by_row => self.move_in_sessions(motion),
+            (Focus::Pane(Pane::Chat), _) if motion == Motion::Top => self.scroll_to_start(),
             _ => self.focused_feed().into_iter().for_each(|feed| feed.scroll(motion)),
         }
     }

@@ -47,7 +47,7 @@ impl State {
         let mut state = Self { looks, size, ..Self::default() };
         state.outbox.push(Effect::CaptureMouse(state.looks.settings.mouse));
         state.report_looks();
-        state.recall();
+        state.recall(true);
         match start {
             Start::Chat { session_key } => state.open_chat(session_key),
             Start::Setup => state.call(&chat::Chat::default(), |state, opened| {

@@ -48,7 +48,7 @@ impl State {
     pub(super) fn draw_feed(&self, canvas: &mut Canvas, id: FeedId, feed: &Feed) {
         let Some(area) = self.feed_area(id) else { return };
         // The margin counts too, since a drag often starts just left of the text.
-        canvas.hit(area.outer(Margin::new(1, 0)), Hit::Feed(id));
+        canvas.hit(area.outer(Margin::new(if id == FeedId::Pane(Pane::Chat) { 2 } else { 1 }, 1)), Hit::Feed(id));
         feed.draw(canvas, area);
         if self.beside().is_none() && self.overlays.is_empty() {
             canvas.scrolling = area.top()..area.bottom();

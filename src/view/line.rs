@@ -104,6 +104,8 @@ pub struct Row {
     pub spans: Vec<Span>,
     /// Set when the source has no line break after this row. Holds the white space that the wrap swallowed.
     pub joins_next: Option<String>,
+    /// On the first of several rows whose text runs in columns: how many they are, and what a copy of them all gives.
+    pub whole: Option<Box<(usize, String)>>,
 }
 
 impl Row {
@@ -128,7 +130,7 @@ impl Row {
 
     /// A row that a copy leaves out altogether, line break and all.
     pub(super) fn ornament(spans: Vec<Span>) -> Self {
-        Self { spans, joins_next: Some(String::new()) }
+        Self { joins_next: Some(String::new()), ..spans.into() }
     }
 
     fn copy(&self, selected: Range<usize>, out: &mut String) {
@@ -150,7 +152,7 @@ impl Row {
 
 impl From<Vec<Span>> for Row {
     fn from(spans: Vec<Span>) -> Self {
-        Self { spans, joins_next: None }
+        Self { spans, ..Self::default() }
     }
 }
 
@@ -169,12 +171,28 @@ pub fn copy_text(rows: &[Row], start: (usize, usize), end: (usize, usize)) -> St
     if start >= end {
         return out;
     }
-    for (index, row) in rows.iter().enumerate().skip(start.0).take_while(|(index, _)| *index <= end.0) {
+    let mut index = start.0;
+    while let Some(row) = rows.get(index).filter(|_| index <= end.0) {
         let from = if index == start.0 { start.1 } else { 0 };
-        row.copy(from..if index == end.0 { end.1 } else { usize::MAX }, &mut out);
+        let reaches_end_of = |last: usize| {
+            let ink = rows.get(last).map_or(0, |row| columns(row.text().trim_end_matches([' ', '│'])));
+            end >= (last, ink)
+        };
+        match row
+            .whole
+            .as_deref()
+            .filter(|(height, _)| from <= row.gutter_width() && reaches_end_of(index + height - 1))
+        {
+            Some((height, text)) => {
+                out.push_str(text);
+                index += height - 1;
+            }
+            None => row.copy(from..if index == end.0 { end.1 } else { usize::MAX }, &mut out),
+        }
         if index < end.0 && index + 1 < rows.len() {
             out.push_str(row.joins_next.as_deref().unwrap_or("\n"));
         }
+        index += 1;
     }
     out
 }

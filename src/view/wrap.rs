@@ -23,7 +23,11 @@ pub fn wrap_exact(spans: &[Span], width: usize) -> Vec<Row> {
     lay_out(spans, text::visible, |mut line, rows| {
         loop {
             let (taken, rest) = line.split_at(fitting(line, width));
-            rows.push(Row { spans: to_spans(taken, width), joins_next: (!rest.is_empty()).then(String::new) });
+            rows.push(Row {
+                spans: to_spans(taken, width),
+                joins_next: (!rest.is_empty()).then(String::new),
+                whole: None,
+            });
             line = rest;
             if line.is_empty() {
                 break;
@@ -84,7 +88,7 @@ fn wrap_words(mut line: &[Cell], width: usize, rows: &mut Vec<Row>) {
         let (taken, rest) = line.split_at(end);
         let (gap, rest) = rest.split_at(rest.iter().take_while(|cell| cell.is_space()).count());
         let joins_next = (!rest.is_empty()).then(|| gap.iter().map(|cell| cell.text).collect());
-        let row = Row { spans: to_spans(taken, room), joins_next };
+        let row = Row { spans: to_spans(taken, room), joins_next, whole: None };
         rows.push(if hang > 0 { row.prefixed(Span::padding(hang)) } else { row });
         line = rest;
         if line.is_empty() {

@@ -14,7 +14,11 @@ arguments! {
     pub struct Settings {}
 
     /// Read earlier messages, and any draft that was left unsent.
-    pub struct Recall {}
+    pub struct Recall {
+        /// Take over the draft too.
+        #[arg(long)]
+        pub draft: bool,
+    }
 
     /// Keep what is typed but not yet sent.
     pub struct KeepDraft {
@@ -86,7 +90,7 @@ impl Command for Recall {
         let store = cx.engine.store()?;
         Ok(Recalled {
             history: unsent::sent_before(&store, HISTORY_LENGTH)?,
-            draft: unsent::adopt(&store, &cx.workspace(None)?)?,
+            draft: if self.draft { unsent::adopt(&store, &cx.workspace(None)?)? } else { None },
         })
     }
 }

@@ -23,7 +23,15 @@ const INLINE_BYTES: usize = 1500;
 const EDITABLE_BYTES: usize = 50_000;
 pub const PASTE_LIMIT: usize = 16 << 20;
 const SAVE_AFTER: Duration = Duration::from_millis(400);
+/// A draft with a large paste in it is written again less often.
+const SAVED_BYTES_PER_MILLISECOND: usize = 100;
 const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
+
+#[derive(Clone, Default)]
+pub(super) struct Entry {
+    pub text: String,
+    pub is_shell: bool,
+}
 
 pub struct Composer {
     pub input: Input,
@@ -31,22 +39,35 @@ pub struct Composer {
     pub completion: Option<Completion>,
     /// Keys are commands, as in vim's normal mode.
     pub is_normal: bool,
+    /// The draft's first character is a `!` that was typed. Pasted or stored text must never run on the host.
+    pub is_shell: bool,
     /// The workspace's files, once `@` has asked for them.
     pub(super) paths: Option<Vec<String>>,
     /// Each label that stands in the text, and what it stands for.
     chips: Vec<(String, String)>,
     /// Oldest first.
-    history: Vec<String>,
+    history: Vec<Entry>,
     /// The entry on show, and the draft that waits behind it.
-    browsing: Option<(usize, String)>,
+    browsing: Option<(usize, Entry)>,
     /// What the store has.
     kept: String,
 }
 
 impl Default for Composer {
     fn default() -> Self {
-        let (files, completion, is_normal, paths, chips, history, browsing, kept) = Default::default();
-        Self { input: Input::multi_line(), files, completion, is_normal, paths, chips, history, browsing, kept }
+        let (files, completion, is_normal, is_shell, paths, chips, history, browsing, kept) = Default::default();
+        Self {
+            input: Input::multi_line(),
+            files,
+            completion,
+            is_normal,
+            is_shell,
+            paths,
+            chips,
+            history,
+            browsing,
+            kept,
+        }
     }
 }
 
@@ -83,40 +104,59 @@ impl Composer {
     }
 
     fn set(&mut self, text: &str) {
+        self.is_shell = false;
         self.input.set(if text.len() > EDITABLE_BYTES { "" } else { text });
         if text.len() > EDITABLE_BYTES {
             self.insert_chip(text.into());
         }
     }
 
-    pub(super) fn remember(&mut self, text: &str) {
-        if !text.trim().is_empty() {
-            self.history.retain(|old| old != text);
-            self.history.push(text.into());
+    /// A command may hold a secret, so it is remembered only once it has been run.
+    fn is_command(typed: &Entry) -> bool {
+        typed.is_shell || parse::slash_command(&typed.text).is_some()
+    }
+
+    fn typed(&self) -> Entry {
+        Entry { text: self.input.text(), is_shell: self.is_shell }
+    }
+
+    pub(super) fn remember(&mut self, entry: Entry) {
+        if !entry.text.trim().is_empty() {
+            self.history.retain(|old| old.text != entry.text);
+            self.history.push(entry);
+        }
+    }
+
+    /// Up brings it back.
+    fn set_aside(&mut self, typed: Entry) {
+        if !Self::is_command(&typed) {
+            self.remember(Entry { text: self.unfolded(&typed.text), ..typed });
         }
     }
 
     /// The draft comes back after the newest entry.
     fn browse(&mut self, older: bool) {
-        let (at, draft) = self.browsing.take().unwrap_or_else(|| (self.history.len(), self.input.text()));
+        let (at, draft) = self.browsing.take().unwrap_or_else(|| (self.history.len(), self.typed()));
         let next = if older { at.saturating_sub(1) } else { at + 1 };
-        match self.history.get(next).cloned() {
-            Some(entry) => {
-                self.set(&entry);
-                self.browsing = Some((next, draft));
-            }
-            None if at < self.history.len() => self.input.set(&draft),
-            None => {}
+        self.browsing = (next < self.history.len()).then(|| (next, draft.clone()));
+        if next.min(at) < self.history.len() {
+            let shown = self.history.get(next).cloned().unwrap_or(draft);
+            self.set(&shown.text);
+            self.is_shell = shown.is_shell;
         }
     }
 }
 
 impl State {
-    /// Reads the history, and any draft that an earlier screen left.
-    pub(in crate::tui) fn recall(&mut self) {
-        self.call(&screen::Recall {}, |state, recalled| {
+    /// Reads the history afresh, and with `draft` any draft that an earlier screen left.
+    pub(in crate::tui) fn recall(&mut self, draft: bool) {
+        self.call(&screen::Recall { draft }, |state, recalled| {
             let Some(recalled) = state.reported(recalled) else { return };
-            state.composer.history.splice(..0, recalled.history);
+            state.composer.history.retain(Composer::is_command);
+            state
+                .composer
+                .history
+                .splice(..0, recalled.history.into_iter().map(|text| Entry { text, is_shell: false }));
             if let Some(text) = recalled.draft {
                 state.composer.kept.clone_from(&text);
                 state.return_to_composer(Message { text, files: Vec::new() });
@@ -124,14 +164,15 @@ impl State {
         });
     }
 
-    /// Stores all that is typed and not yet sent, so that it outlives a crash. A command may hold a secret.
+    /// Stores all messages that are typed and not yet sent, so that they outlive a crash.
     pub(in crate::tui) fn keep_draft(&mut self) {
         let composer = &self.composer;
-        let draft = composer.browsing.as_ref().map_or_else(|| composer.text(), |(_, draft)| composer.unfolded(draft));
-        let draft = Some(draft.as_str()).filter(|draft| !draft.is_empty() && parse::slash_command(draft).is_none());
-        let chats = self.parked.iter().chain([&self.chat]);
-        let waiting = chats.flat_map(|chat| chat.steering.iter().chain(chat.queue.iter().map(|message| &message.text)));
-        let text = waiting.map(String::as_str).chain(draft).collect::<Vec<_>>().join("\n\n");
+        let typed = composer.browsing.as_ref().map_or_else(|| composer.typed(), |(_, draft)| draft.clone());
+        let draft = (!typed.text.is_empty() && !Composer::is_command(&typed)).then(|| composer.unfolded(&typed.text));
+        let waiting = self.parked.iter().chain([&self.chat]).flat_map(|chat| {
+            chat.steering.iter().chain(chat.queue.iter().chain(&chat.draft).map(|message| &message.text))
+        });
+        let text = waiting.chain(&draft).map(String::as_str).collect::<Vec<_>>().join("\n\n");
         if text != self.composer.kept {
             self.composer.kept.clone_from(&text);
             // With no folder, the draft belongs to where agentos was started, which is where it is looked for.
@@ -143,15 +184,23 @@ impl State {
     }
 
     pub(super) fn keep_draft_soon(&mut self) {
-        self.start(Timer::Draft, SAVE_AFTER);
+        let cost = Duration::from_millis((self.composer.kept.len() / SAVED_BYTES_PER_MILLISECOND) as u64);
+        self.start(Timer::Draft, SAVE_AFTER.max(cost));
     }
 
     pub(in crate::tui) fn draft_edited(&mut self) {
+        self.end_browsing();
         self.draft_replaced();
         self.offer_completion();
     }
 
+    /// An entry that is edited becomes the draft.
+    fn end_browsing(&mut self) {
+        self.composer.browsing.take().into_iter().for_each(|(_, behind)| self.composer.set_aside(behind));
+    }
+
     fn draft_replaced(&mut self) {
+        self.composer.is_shell = self.composer.is_shell && self.composer.input.text().starts_with('!');
         let Composer { input, chips, completion, .. } = &mut self.composer;
         input.mark_chips(chips.iter().map(|(label, _)| label.as_str()), self.looks.theme.style(Role::Accent));
         *completion = None;
@@ -163,20 +212,27 @@ impl State {
         let composer = &mut self.composer;
         let message = Message { text: composer.text(), files: std::mem::take(&mut composer.files) };
         let behind = composer.browsing.take().map(|(_, draft)| draft).unwrap_or_default();
-        if behind.is_empty() {
+        if behind.text.is_empty() {
             composer.chips.clear();
         }
         (composer.input, composer.is_normal, composer.paths) = (Input::multi_line(), false, None);
-        composer.input.insert(&behind);
+        composer.input.insert(&behind.text);
+        composer.is_shell = behind.is_shell;
         self.draft_replaced();
         message
     }
 
-    /// Up brings it back.
     pub(in crate::tui) fn discard_draft(&mut self) {
-        let Message { text, .. } = self.take_draft();
-        if parse::slash_command(&text).is_none() {
-            self.composer.remember(&text);
+        self.composer.set_aside(self.composer.typed());
+        self.take_draft();
+    }
+
+    /// The draft stays with the chat that it was written for, unless that chat is empty and so cannot be found again.
+    pub(super) fn leave_draft(&mut self) {
+        self.end_browsing();
+        let is_message = !self.composer.is_empty() && !Composer::is_command(&self.composer.typed());
+        if is_message && self.chat.shown.is_some() {
+            self.chat.draft = Some(self.take_draft());
         }
     }
 
@@ -202,6 +258,7 @@ impl State {
             None if text.len() > INLINE_BYTES || text.lines().count() > INLINE_LINES => self.composer.insert_chip(text),
             None => self.composer.input.insert(&text),
         }
+        self.end_browsing();
         self.draft_replaced();
     }
 
@@ -227,7 +284,10 @@ impl State {
 
     pub(in crate::tui) fn edit_draft_outside(&mut self) {
         let take = |state: &mut Self, edited: crate::error::Result<String>| {
+            let is_shell = state.composer.is_shell;
             state.reported(edited).inspect(|text| state.composer.set(text.trim_end()));
+            state.composer.is_shell = is_shell;
+            state.end_browsing();
             state.draft_replaced();
         };
         self.outbox.push(Effect::EditText(self.composer.text(), reader(take)));
@@ -251,11 +311,13 @@ impl State {
 
     pub(in crate::tui) fn open_history(&mut self) {
         let mut picker = Picker::new("History");
-        for text in self.composer.history.clone().into_iter().rev() {
+        for Entry { text, is_shell } in self.composer.history.clone().into_iter().rev() {
             let item = Item::new(one_line(head(&text, 400)), "");
             picker.add(item, move |state| {
                 state.open_pane(Pane::Chat);
+                let is_alone = state.composer.input.is_empty();
                 state.return_to_composer(Message { text: text.clone(), files: Vec::new() });
+                state.composer.is_shell = is_shell && is_alone;
             });
         }
         self.open(picker);

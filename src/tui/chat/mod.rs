@@ -47,6 +47,10 @@ pub struct Chat {
     steering: Vec<String>,
     /// For after the turn.
     queue: VecDeque<Message>,
+    /// What was being typed when another chat was opened.
+    draft: Option<Message>,
+    /// What waits for the page that is being loaded.
+    after_load: Option<fn(&mut State)>,
     label: Option<String>,
 }
 
@@ -143,6 +147,7 @@ impl State {
     /// The chat that is left keeps running.
     pub(super) fn open_chat(&mut self, key: String) {
         if key != self.chat.key {
+            self.leave_draft();
             let parked = self.parked.extract_if(.., |chat| chat.key == key).next();
             let mut opened = parked.unwrap_or_else(|| Chat::new(key.clone(), self.looks.label.clone()));
             // Warnings from before the first chat opened.
@@ -150,7 +155,9 @@ impl State {
                 std::mem::swap(&mut opened.feed, &mut self.chat.feed);
             }
             self.parked.push(std::mem::replace(&mut self.chat, opened));
-            self.parked.retain(|chat| chat.is_busy() || chat.is_unseen || !chat.queue.is_empty());
+            self.parked
+                .retain(|chat| chat.is_busy() || chat.is_unseen || !chat.queue.is_empty() || chat.draft.is_some());
+            self.chat.draft.take().into_iter().for_each(|draft| self.return_to_composer(draft));
             self.composer.paths = None;
         }
         self.open_pane(Pane::Chat);
@@ -211,6 +218,23 @@ impl State {
         }
     }
 
+    fn load_far_earlier(&mut self, then: fn(&mut Self)) {
+        self.chat.after_load = Some(then);
+        self.load_earlier(SEARCH_PAGE);
+    }
+
+    /// Going back to the bottom stops the loading.
+    pub(super) fn scroll_to_start(&mut self) {
+        self.chat.feed.scroll(super::widgets::Motion::Top);
+        if self.chat.has_earlier {
+            self.load_far_earlier(|state| {
+                if !state.chat.feed.is_following() {
+                    state.scroll_to_start();
+                }
+            });
+        }
+    }
+
     fn load_earlier(&mut self, limit: u32) {
         if std::mem::replace(&mut self.chat.is_loading, true) {
             return;
@@ -222,6 +246,7 @@ impl State {
             let start = chat.feed.start();
             (chat.is_loading, chat.has_earlier) = (false, false);
             page.into_iter().for_each(|page| chat.take_earlier(page));
+            chat.after_load.take().filter(|_| key == state.chat.key).inspect(|then| then(state));
             if state.find.as_ref().is_some_and(|find| find.has_missed) {
                 state.find_from(Some(start), false);
             }

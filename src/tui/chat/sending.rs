@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use super::composer::Entry;
 use super::turn::Turn;
-use crate::command::parse::slash_command;
+use crate::command::parse::{mentions, slash_command};
 use crate::command::verbs::agent::{Agent, SessionFlags};
 use crate::command::verbs::{chat, screen, sessions};
 use crate::error::{Code, Result};
 use crate::text::{head, one_line};
-use crate::tui::commands::{Origin, guarded_verb};
+use crate::tui::commands::{Origin, without_secrets};
 use crate::tui::overlay::Picker;
 use crate::tui::state::State;
 use crate::tui::widgets::Motion;
@@ -16,38 +17,10 @@ use crate::tui::widgets::feed::{Content, RunningTool};
 use crate::tui::widgets::list::Item;
 use crate::view::{Role, Span, View};
 
-const MOST_MENTIONS: usize = 50;
-
 #[derive(Clone, Debug, Default)]
 pub(super) struct Message {
     pub text: String,
     pub files: Vec<PathBuf>,
-}
-
-impl Message {
-    /// The words that may be `@file`. The engine attaches those that are.
-    fn mentions(&self) -> Vec<String> {
-        let mut names = Vec::<String>::new();
-        let starts = self.text.match_indices('@').filter_map(|(at, _)| self.text.split_at_checked(at));
-        for (_, rest) in starts
-            .filter(|(before, _)| before.chars().next_back().is_none_or(|c| c.is_whitespace() || c == '('))
-            .take(MOST_MENTIONS)
-        {
-            let rest = head(rest.trim_start_matches('@'), 4096);
-            let quoted = rest.strip_prefix('"').and_then(|rest| Some(rest.split_once('"')?.0));
-            let bare = || {
-                rest.split(char::is_whitespace)
-                    .next()
-                    .unwrap_or_default()
-                    .trim_end_matches(['.', ',', ';', ':', '?', '!', ')'])
-            };
-            let name = quoted.unwrap_or_else(bare);
-            if !name.is_empty() && !names.iter().any(|known| known == name) {
-                names.push(name.into());
-            }
-        }
-        names
-    }
 }
 
 impl State {
@@ -56,15 +29,13 @@ impl State {
         if self.complete(queues) || self.composer.is_blank() || (queues && !self.chat.is_busy()) {
             return;
         }
-        let typed = self.composer.input.text();
+        let (typed, is_shell) = (self.composer.input.text(), self.composer.is_shell);
         let message = self.take_draft();
-        // Judged as typed, so that a paste never becomes a command by its first character.
+        // Judged as typed, so that a chip never becomes a command by its first character.
         let command = slash_command(&typed).and(message.text.strip_prefix('/'));
-        if command.and_then(guarded_verb).is_none() {
-            self.composer.remember(&message.text);
-        }
-        let errand =
-            message.text.strip_prefix('!').filter(|command| typed.starts_with('!') && !command.trim().is_empty());
+        let errand = message.text.strip_prefix('!').filter(|command| is_shell && !command.trim().is_empty());
+        let remembered = command.map_or(message.text.clone(), |line| format!("/{}", without_secrets(line)));
+        self.composer.remember(Entry { text: remembered, is_shell });
         if command.or(errand).is_some() {
             self.composer.files.clone_from(&message.files);
         }
@@ -73,6 +44,7 @@ impl State {
             (_, Some(_)) if self.chat.errand.is_some() => {
                 self.say("A command is still running");
                 self.return_to_composer(Message { files: Vec::new(), ..message });
+                self.composer.is_shell = true;
             }
             (_, Some(command)) => self.run_errand(command.trim().into()),
             _ if self.chat.turn.is_some() && !queues && message.files.is_empty() => self.steer(message),
@@ -101,7 +73,7 @@ impl State {
         let turn = Agent {
             message: Some(text),
             file: files,
-            mention: message.mentions(),
+            mention: mentions(&message.text),
             flags,
             attended: true,
             ..Agent::default()
@@ -131,7 +103,8 @@ impl State {
     fn steer(&mut self, message: Message) {
         let key = self.chat.key.clone();
         self.chat.steering.push(message.text.clone());
-        let steer = screen::Steer { session: key.clone(), message: message.text.clone(), mention: message.mentions() };
+        let steer =
+            screen::Steer { session: key.clone(), message: message.text.clone(), mention: mentions(&message.text) };
         self.call(&steer, move |state, taken| {
             let Some(chat) = state.chat_mut(&key) else { return };
             chat.steering.extract_if(.., |text| *text == message.text).next();
@@ -176,10 +149,12 @@ impl State {
     pub(in crate::tui) fn open_rewrite(&mut self) {
         let mut picker = Picker::new("Edit a message, in a fork of this chat");
         for content in self.chat.feed.contents().rev() {
-            let Content::User { entry_id, text, .. } = content else { continue };
+            let Content::User { entry_id, text, files } = content else { continue };
             let fork =
                 chat::Fork { session: self.chat.key.clone(), through: Some(entry_id - 1), ..chat::Fork::default() };
-            let message = Message { text: text.clone(), files: Vec::new() };
+            // Piped text has no file to be read from again, and a mention attaches its own.
+            let named = files.iter().filter(|name| *name != "stdin" && !mentions(text).contains(name));
+            let message = Message { text: text.clone(), files: named.map(Into::into).collect() };
             picker.add(Item::new(one_line(head(text, 400)), ""), move |state| {
                 let message = message.clone();
                 state.call(&fork, |state, forked| {
@@ -189,6 +164,9 @@ impl State {
                     state.say("This is a fork; the original chat is kept in Sessions");
                 });
             });
+        }
+        if self.chat.has_earlier {
+            picker.add(Item::new("Earlier messages…", ""), |state| state.load_far_earlier(Self::open_rewrite));
         }
         self.open(picker);
     }

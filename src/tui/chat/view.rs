@@ -68,6 +68,8 @@ impl State {
             let time = seconds.filter(|seconds| *seconds > 0).map(|seconds| format!(" {seconds}s")).unwrap_or_default();
             vec![Span::new(format!("{mark} {}", one_line(activity)), role), Span::new(time, Role::Muted)]
         });
+        let shell = || vec![Span::new("Runs on this machine, outside the sandbox", Role::Warning)];
+        let activity = composer.is_shell.then(shell).or(activity);
         let inside = canvas.panel(area, &activity.unwrap_or_default(), self.border(Pane::Chat));
         canvas.spans(inside, &[Span::new(if composer.is_normal { "▪" } else { "›" }, Role::Accent)]);
         let placeholder = match () {

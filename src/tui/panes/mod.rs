@@ -65,6 +65,9 @@ impl State {
             self.drop_overlay();
         }
         self.pane = pane;
+        if pane == Pane::Sessions {
+            self.sessions.start_at = Some(self.chat.key.clone());
+        }
         if pane != Pane::Chat && self.beside().is_some() {
             self.set_beside(pane.as_beside());
         }

@@ -27,6 +27,8 @@ pub struct Sessions {
     /// Each session, and the text in it that matched.
     rows: Vec<(Session, String)>,
     chosen: usize,
+    /// The session to choose when the list next comes.
+    pub start_at: Option<String>,
     /// The query that `rows` answer.
     answered: String,
     further_pages: usize,
@@ -53,7 +55,8 @@ impl Sessions {
 
     /// The choice stays on its session, so that a list which changes under a key cannot redirect it.
     fn take(&mut self, query: String, rows: Vec<(Session, String)>) {
-        let chosen = self.selected().map(|session| session.key.clone());
+        let start_at = self.start_at.take().inspect(|_| self.chosen = 0);
+        let chosen = start_at.or_else(|| self.selected().map(|session| session.key.clone()));
         let kept = rows.iter().position(|(session, _)| Some(&session.key) == chosen.as_ref());
         self.chosen =
             if query == self.answered { kept.unwrap_or(self.chosen.min(rows.len().saturating_sub(1))) } else { 0 };

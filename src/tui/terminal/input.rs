@@ -39,6 +39,10 @@ impl Decoder {
         if std::mem::take(&mut self.gave_up_on_escape) && bytes.starts_with(b"[<") {
             self.pending.push(ESC);
         }
+        // The way out of a paste whose end never comes.
+        if self.pending == PASTE_START && bytes == b"\x03" {
+            self.pending.clear();
+        }
         self.pending.extend(bytes);
         // What is kept of an endless paste is still over the limit, so that it is refused.
         let excess = PASTE_LIMIT + 64..self.pending.len().saturating_sub(bytes.len() + PASTE_END.len());
@@ -52,7 +56,7 @@ impl Decoder {
     /// When to call [`Self::give_up`], if no more has come by then.
     pub fn patience(&self) -> Option<Duration> {
         match self.pending.as_slice() {
-            [] => None,
+            [] | PASTE_START => None,
             [ESC, _, _, ..] | [ESC, b'['] => Some(SEQUENCE_PATIENCE),
             text if ends_inside_a_character(text) => Some(SEQUENCE_PATIENCE),
             _ => Some(KEY_PATIENCE),
@@ -61,7 +65,13 @@ impl Decoder {
 
     pub fn give_up(&mut self) -> Vec<Event> {
         self.gave_up_on_escape = self.pending == [ESC];
-        self.drain(true)
+        // A slow link can stall in a paste. What has come is shown, and the rest is still a paste.
+        let is_pasting = self.pending.starts_with(PASTE_START);
+        let events = self.drain(true);
+        if is_pasting {
+            self.pending.extend(PASTE_START);
+        }
+        events
     }
 
     fn drain(&mut self, is_final: bool) -> Vec<Event> {
@@ -119,6 +129,7 @@ fn read(bytes: &[u8], is_final: bool) -> Option<Read> {
 }
 
 /// Where the terminal does not mark a paste, text that arrives all at once with a line break inside it is one.
+/// A single line and its Enter are taken as typed, as they are over a slow link or from `tmux send-keys`.
 fn typed_run(bytes: &[u8], is_final: bool) -> Option<Read> {
     let is_text = |byte: &u8| !byte.is_ascii_control() || b"\r\n\t".contains(byte);
     let length = bytes.iter().take_while(|byte| is_text(byte)).count().max(1);

@@ -130,7 +130,12 @@ fn grid_rows(record: &Record, columns: &[usize], alignments: &[Alignment]) -> Ve
         }
         Row::from(spans)
     };
-    (0..height).map(next_row).collect()
+    let mut rows: Vec<_> = (0..height).map(next_row).collect();
+    if let [first, _, ..] = rows.as_mut_slice() {
+        let text = |cell: &Cell| crate::text::one_line(&cell.iter().map(|span| span.text.as_str()).collect::<String>());
+        first.whole = Some((height, record.cells.iter().map(text).collect::<Vec<_>>().join("\t")).into());
+    }
+    rows
 }
 
 fn record_rows<'a>(header: &'a Record, record: &'a Record, room: usize) -> impl Iterator<Item = Row> + 'a {

@@ -45,6 +45,8 @@ fn a_reply_or_a_split_report_never_lands_in_the_draft() {
 
 #[test]
 fn lines_that_arrive_at_once_are_a_paste_and_never_a_submit() {
+    assert_eq!(decoded(&[b"\x1b[200~slow", b"", b"link\r\x1b[201~a"]), "\"slow\" \"link\\r\" a");
+    assert_eq!(decoded(&[b"\x1b[200~cut", b"", b"\x03"]), "\"cut\" ctrl-c");
     assert_eq!(decoded(&[b"one\rtwo\r"]), "\"one\\rtwo\\r\"");
     assert_eq!(decoded(&[b"one\r", b"two\r"]), "\"one\\rtwo\\r\"");
 }

@@ -31,6 +31,7 @@ fn a_secret_is_never_shown_or_remembered() {
     let mut rig = rig();
     rig.keys("/env set MY_TOKEN<enter>hunter2-hunter2").hides("hunter2").keys("<enter>").shows("Stored MY_TOKEN");
     rig.keys("/env set OTHER --value swordfish-swordfish<enter>").shows("Stored OTHER").keys("<up>").hides("swordfish");
+    rig.keys("<ctrl-c>/onbord --api-key swordfish<enter>").shows("did you mean").keys("<up>").hides("swordfish");
     assert_eq!(rig.home.json(&["env", "get", "MY_TOKEN", "--reveal", "-y"])["value"], "hunter2-hunter2");
 }
 
@@ -107,4 +108,10 @@ fn a_read_that_fails_is_not_repeated_for_the_log_line_that_it_wrote() {
     rig.holds.push("logs");
     rig.keys("<alt-3>").answer(Err(agentos::error::Error::internal("broken"))).event(Event::DataChanged).wait(200);
     assert!(rig.held.is_empty());
+}
+
+#[test]
+fn a_deleted_session_leaves_the_history() {
+    let mut rig = rig_showing("done");
+    rig.keys("/rename doomed<enter>/delete doomed<enter>y<ctrl-r>").shows("/delete doomed").hides(" go ");
 }

@@ -28,10 +28,33 @@ fn a_chip_is_erased_as_one_and_can_be_unfolded() {
 }
 
 #[test]
-fn a_paste_never_becomes_a_command_or_an_escape_sequence() {
+fn only_a_typed_mark_makes_a_shell_command() {
     let mut rig = rig();
-    rig.event(Event::Paste(format!("!rm -rf x\x1b[?1049l\n{}", "y\n".repeat(20))));
-    assert!(sent(&mut rig)["message"].as_str().unwrap().starts_with("!rm -rf x\ny"));
+    rig.holds.extend(["agent", "screen.shell"]);
+    for pasted in ["![shot](a.png)\x1b[?1049l".to_owned(), format!("!rm -rf x\n{}", "y\n".repeat(20))] {
+        assert_eq!(rig.event(Event::Paste(pasted)).keys("<enter>").last_call().0, "agent");
+        assert_eq!(rig.end_turn(Status::Done).keys("<up><enter>").last_call().0, "agent");
+        rig.end_turn(Status::Done);
+    }
+    rig.keys("!")
+        .event(Event::Paste("ls".into()))
+        .shows("outside the sandbox")
+        .keys("<enter><up>")
+        .shows("outside the sandbox");
+    assert_eq!(rig.last_call().0, "screen.shell");
+}
+
+#[test]
+fn an_edited_history_entry_is_the_draft_and_the_old_draft_is_in_the_history() {
+    let mut rig = rig_showing("done");
+    rig.keys("mine<up> on<up>").shows("› mine").keys("<down>").shows("› go on").wait(500).restart(80, 24);
+    rig.shows("› go on");
+}
+
+#[test]
+fn a_draft_stays_with_its_chat() {
+    let mut rig = rig_showing("done");
+    rig.keys("for the first<ctrl-n>").hides("for the first").keys("<alt-2><enter>").shows("› for the first");
 }
 
 #[test]
@@ -99,6 +122,7 @@ fn a_draft_is_kept_but_a_command_is_not() {
     let mut rig = rig();
     rig.keys("half a thought").wait(500).restart(80, 24);
     rig.shows("› half a thought").keys("<ctrl-c>/env set A --value hunter2").wait(500).restart(80, 24);
+    rig.shows("Ask anything").keys("!curl -u me:hunter2").wait(500).restart(80, 24);
     rig.shows("Ask anything");
 }
 

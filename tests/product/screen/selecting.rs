@@ -91,3 +91,11 @@ fn text_is_selected_in_the_other_panes_and_in_a_view() {
         assert_eq!(rig.click(at).click(at).copied.pop().as_deref(), Some(word));
     }
 }
+
+#[test]
+fn a_table_row_is_copied_with_its_wrapped_cells_whole() {
+    let (left, right) = ("first ".repeat(12) + "end1", "second ".repeat(8) + "end2");
+    let mut rig = rig_showing(&format!("| A | B |\n|-|-|\n| {left} | {right} |\n| x | last |"));
+    let (from, (x, y)) = (rig.find("A "), rig.find("last"));
+    assert_eq!(rig.drag(from, (x + 3, y)).copied, [format!("A\tB\n{left}\t{right}\nx\tlast")]);
+}

@@ -149,7 +149,13 @@ fn inline_mode_keeps_the_scrollback_and_asks_there() {
         .with_variable("AGENTOS_CHAT_FULLSCREEN", "0")
         .with_variable("AGENTOS_ASSISTANT_LABEL", "Hani");
     let mut pty = Pty::start(&home, &[AGENTOS]);
-    pty.wait_for("›").send("go\r").wait_for("o once").send("o\r").wait_for("Saved it.").wait_for("Hani");
+    pty.wait_for("›")
+        .send("\x1b[200~one\rtwo\x1b[201~\r")
+        .wait_for("o once")
+        .send("o\r")
+        .wait_for("Saved it.")
+        .wait_for("Hani");
+    assert!(model.requests()[0].to_string().contains("one\\ntwo") && !pty.emulator.screen().alternate_screen());
+    pty.wait_until("the prompt", |pty| pty.screen().matches('›').count() == 2).signal(Signal::SIGTERM).exit_code();
     assert!(pty.is_restored());
-    assert_eq!(pty.send("/exit\r").exit_code(), 0);
 }

@@ -124,6 +124,8 @@ fn a_long_chat_is_read_a_page_at_a_time_and_searched_whole() {
     );
     rig.restart(80, 24);
     rig.shows("answer 999.").keys("<alt-up>").shows("▌ question 995.").keys(&"<pageup>".repeat(40)).hides("answer 9");
+    rig.keys("<ctrl-home>").shows("▌ question 0.").restart(80, 24);
+    rig.keys("<alt-e><ctrl-end><enter>question 7.<enter>").shows("answer 6.").restart(80, 24);
     rig.keys("<ctrl-f>QUESTION 3.")
         .shows("▌ question 3.")
         .keys("x")
