@@ -93,6 +93,7 @@ impl Turn<'_> {
             result,
             summary: mask(&output.summary),
             diff: output.diff.as_deref().map(mask),
+            subagents: output.subagents,
             duration_ms: took.as_millis() as u64,
             instructions: output.path.map(|path| progress.finder.for_path(&path, &self.cx)).unwrap_or_default(),
         }))?;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::approvals::Request;
 use crate::provider::ToolStatus;
-use crate::sessions::{Entry, Session};
+use crate::sessions::{Entry, Session, Subagent};
 use crate::usage::{Spend, Totals};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +43,12 @@ pub enum TurnEvent {
     /// The question was answered or withdrawn.
     ApprovalClosed {
         id: u64,
+    },
+    /// Plan mode is off.
+    PlanApproved,
+    /// A subagent of this turn was created or has ended. Its own events come under its own key.
+    Subagent {
+        subagent: Subagent,
     },
     /// A step has settled and is stored.
     Entry {

@@ -1,6 +1,7 @@
 //! Asking the operator before the agent does something that the policy does not already allow.
 
 mod gate;
+pub mod inbox;
 pub mod rules;
 
 use std::fmt;
@@ -9,6 +10,8 @@ use std::path::PathBuf;
 use futures_util::future::BoxFuture;
 pub use gate::Gate;
 use serde::{Deserialize, Serialize};
+
+use crate::config::Secrets;
 
 /// How much a session may do unasked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -30,6 +33,10 @@ impl Mode {
             Self::Default => Self::AskFirst,
             Self::AskFirst => Self::ReadOnly,
         }
+    }
+
+    fn stricter(self, other: Self) -> Self {
+        [Self::ReadOnly, Self::AskFirst].into_iter().find(|mode| [self, other].contains(mode)).unwrap_or(self)
     }
 }
 
@@ -102,6 +109,10 @@ pub enum Subject {
     /// A unified diff.
     Diff(String),
     Path(String),
+    /// What the agent means to do, in Markdown.
+    Plan(String),
+    /// Nothing is to be approved: the reason is a question, and these are answers to pick from.
+    Choices(Vec<String>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,6 +132,30 @@ impl Request {
         Self { reason: reason.into(), subject, headless_flag: grant.headless_flag(), grants: vec![grant] }
     }
 
+    /// A question whose answer is not remembered, and that only a person can give.
+    pub fn once(reason: &str, subject: Subject) -> Self {
+        Self { reason: reason.into(), subject, grants: Vec::new(), headless_flag: "--wait-for-answers".into() }
+    }
+
+    /// As it may be stored: a diff can show a secret of the file that it changes.
+    pub fn masked(&self, secrets: &Secrets) -> Self {
+        let mut masked = self.clone();
+        let subject = match &mut masked.subject {
+            Subject::Command(text) | Subject::Diff(text) | Subject::Path(text) | Subject::Plan(text) => {
+                std::slice::from_mut(text)
+            }
+            Subject::Choices(choices) => choices.as_mut_slice(),
+        };
+        let words = masked.grants.iter_mut().filter_map(|grant| match grant {
+            Grant::Command(words) => Some(words),
+            _ => None,
+        });
+        for text in subject.iter_mut().chain(words.flatten()).chain([&mut masked.reason]) {
+            *text = secrets.mask(text).into_owned();
+        }
+        masked
+    }
+
     /// What "this session" and "always" would allow, in words.
     pub fn remembers(&self) -> Option<String> {
         let grants: Vec<_> = self.grants.iter().map(ToString::to_string).collect();
@@ -134,7 +169,13 @@ pub enum Decision {
     Once,
     Session,
     Always,
-    Deny { reason: Option<String> },
+    Deny {
+        reason: Option<String>,
+    },
+    /// The answer to [`Subject::Choices`].
+    Reply {
+        text: String,
+    },
 }
 
 /// Whoever can answer. The engine supplies it.

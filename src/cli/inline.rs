@@ -5,9 +5,8 @@ use std::io::{IsTerminal, stdin};
 use super::console::await_input;
 use super::line_editor::LineEditor;
 use super::run::Runner;
+use crate::command::Action;
 use crate::command::parse::{self, Flags, Parsed};
-use crate::command::verbs::agent::{Agent, SessionFlags};
-use crate::command::{Action, Call, Console};
 use crate::error::{Code, Error, Result};
 use crate::view::{Role, Span, View};
 
@@ -37,7 +36,7 @@ pub async fn chat(mut runner: Runner, mut session_key: String) -> Result<()> {
         }
         outcome = Ok(());
         match submit(&mut runner, &session_key, line).await {
-            Ok(None | Some(Action::Follow { .. })) => {}
+            Ok(None | Some(Action::Follow { .. } | Action::Say { .. })) => {}
             Ok(Some(Action::Quit)) => break,
             Ok(Some(Action::OpenChat { session_key: opened })) => session_key = opened,
             Ok(Some(Action::Edit { path })) => {
@@ -63,13 +62,5 @@ async fn submit(runner: &mut Runner, session_key: &str, line: String) -> Result<
     if let Some(label) = crate::text::assistant_label().filter(|_| runner.progress.out.is_terminal()) {
         runner.progress.out.view(&View::Text(vec![Span::new(label, Role::Accent)]))?;
     }
-    let message = Agent {
-        mention: parse::mentions(&line),
-        message: Some(line),
-        flags: SessionFlags { session: Some(session_key.into()), ..SessionFlags::default() },
-        attended: runner.console.is_attended(),
-        output_is_final: runner.console.output_is_final(),
-        ..Agent::default()
-    };
-    runner.follow(Call::new(&message)?, &Flags::default()).await.map(|_| None)
+    runner.say(session_key, line, &Flags::default()).await.map(|_| None)
 }

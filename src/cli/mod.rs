@@ -1,5 +1,6 @@
 //! The headless surface: a command line in, text or JSON out.
 
+mod answer;
 mod console;
 mod follow;
 mod inline;
@@ -96,7 +97,7 @@ async fn operate(engine: &Engine, invocation: &Invocation) -> Result<()> {
         return Ok(());
     }
     let start = match action {
-        None | Some(Action::Quit) => return Ok(()),
+        None | Some(Action::Quit | Action::Say { .. }) => return Ok(()),
         Some(Action::Edit { path }) => return edit_config(engine, &mut runner, &path),
         Some(Action::OpenChat { session_key }) if !console::wants_full_screen() => {
             return inline::chat(runner, session_key).await;

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use super::answer;
 use super::print::Printer;
 use crate::agent::TurnEvent;
-use crate::approvals::{Request, Subject};
-use crate::command::verbs::sessions::tool_line;
+use crate::approvals::Request;
+use crate::command::verbs::inbox::subject_view;
+use crate::command::verbs::sessions::{subagent_line, tool_line};
 use crate::error::Result;
 use crate::provider::ToolStatus;
-use crate::sessions::{Body, Entry};
+use crate::sessions::{Body, Entry, Status};
 use crate::text::{plain, tail, visible};
 use crate::view::{Role, Span, View, units};
 
@@ -39,6 +41,9 @@ impl Progress {
                 if let Some(diff) = record.diff.as_ref().filter(|_| self.err.is_terminal()) {
                     self.err.note(&View::Diff(diff.clone()));
                 }
+            }
+            TurnEvent::Subagent { subagent } if subagent.status != Status::Running => {
+                self.err.note(&subagent_line(subagent))
             }
             _ => {}
         }
@@ -71,14 +76,9 @@ impl Progress {
     }
 
     pub fn ask(&mut self, request: &Request) {
-        let subject = match &request.subject {
-            Subject::Diff(diff) => View::Diff(diff.clone()),
-            Subject::Command(text) | Subject::Path(text) => View::Verbatim(visible(text).into()),
-        };
         let reason = View::Text(vec![Span::new("? ", Role::Warning), Span::new(visible(&request.reason), Role::Text)]);
-        self.err.note(&View::Sections(vec![reason, subject]));
-        let remembering = request.remembers().map(|grants| format!("s this session, a always ({grants}), "));
-        self.prompt(&format!("o once, {}d [reason] deny: ", remembering.unwrap_or_default()));
+        self.err.note(&View::Sections(vec![reason, subject_view(request)]));
+        self.prompt(&answer::prompt(request));
     }
 
     pub fn prompt(&mut self, text: &str) {

@@ -1,19 +1,24 @@
 //! Runs one command for a person or a script: its events while it runs, then its output.
 
+use std::collections::VecDeque;
 use std::future::pending;
 
 use tokio::sync::mpsc;
 
+use super::answer;
 use super::console::{Lines, Stdio};
 use super::print::Printer;
 use super::progress::Progress;
 use crate::agent::TurnEvent;
-use crate::command::parse::{Flags, Invocation};
-use crate::command::verbs::{approvals, sessions};
+use crate::approvals::Request;
+use crate::command::parse::{self, Flags, Invocation};
+use crate::command::verbs::agent::{Agent, SessionFlags};
+use crate::command::verbs::sessions;
 use crate::command::{Action, Call, Client, Console, Output};
 use crate::engine::Event;
 use crate::error::{Code, Error, Result};
 use crate::signals::Signals;
+use crate::text::fit;
 use crate::view::View;
 
 pub struct Runner {
@@ -30,7 +35,8 @@ pub struct Runner {
 #[derive(Default)]
 struct Watched {
     session_key: Option<String>,
-    question: Option<u64>,
+    /// The first is the one that was shown.
+    questions: VecDeque<(u64, Request)>,
     /// Set once the turn has been told to stop: why its output could not be written, if that is the reason.
     stopping: Option<Result<()>>,
 }
@@ -59,7 +65,28 @@ impl Runner {
             }
             (outcome, _) => outcome?,
         };
-        output.map_or(Ok(None), |output| show(invocation, &output))
+        let Some(output) = output else { return Ok(None) };
+        if invocation.verb.spec.prompts
+            && let (_, Some(Action::Say { session_key, message })) = (invocation.verb.present)(&output)?
+        {
+            let answered = self.say(&session_key, message, &invocation.flags).await?;
+            let printed = answered.filter(|_| invocation.flags.json);
+            return printed.map_or(Ok(None), |report| show(invocation, &report));
+        }
+        show(invocation, &output)
+    }
+
+    /// Runs a turn, as [`Self::follow`] does.
+    pub async fn say(&mut self, session_key: &str, message: String, flags: &Flags) -> Result<Option<Output>> {
+        let turn = Agent {
+            mention: parse::mentions(&message),
+            message: Some(message),
+            flags: SessionFlags { session: Some(session_key.into()), ..SessionFlags::default() },
+            attended: self.console.is_attended(),
+            output_is_final: self.console.output_is_final(),
+            ..Agent::default()
+        };
+        self.follow(Call::new(&turn)?, flags).await
     }
 
     /// `None` when the reader of our output has gone.
@@ -77,7 +104,7 @@ impl Runner {
                 },
                 Some(event) = self.events.recv() => self.handle(event, flags, &mut turn),
                 outcome = &mut running => break outcome,
-                line = self.lines.next(), if turn.question.is_some() => self.answer(line, &mut turn).await,
+                line = self.lines.next(), if !turn.questions.is_empty() => self.answer(line, &mut turn).await,
             }
         };
         while let Ok(event) = self.events.try_recv() {
@@ -116,24 +143,38 @@ impl Runner {
             Event::Warning { message } => return self.progress.err.note(&View::warning(message)),
             Event::Turn { event, session_key } => (event.as_ref(), session_key),
         };
+        let is_subagent = turn.session_key.as_ref().is_some_and(|own| own != session_key);
         match happened {
+            TurnEvent::TurnStarted { session } if is_subagent && !flags.json && !flags.events => {
+                self.progress.err.note(&View::muted(format!("Started the subagent {}", fit(&session.title, 56))));
+            }
+            _ if is_subagent => {}
             TurnEvent::TurnStarted { .. } => {
                 turn.session_key = Some(session_key.clone());
                 self.signals = self.signals.take().or_else(|| Signals::catch().ok());
             }
-            TurnEvent::ApprovalAsked { id, request } => {
-                self.lines.forget_typeahead();
-                self.progress.ask(request);
-                turn.question = Some(*id);
+            TurnEvent::ApprovalAsked { id, .. } if !self.console.is_attended() => {
+                let waiting = format!("question {id} is waiting; see `agentos approvals list`");
+                self.progress.err.note(&View::warning(&waiting));
             }
-            TurnEvent::ApprovalClosed { id } => drop(turn.question.take_if(|open| open == id)),
+            TurnEvent::ApprovalAsked { id, request } => {
+                turn.questions.push_back((*id, request.clone()));
+                if turn.questions.len() == 1 {
+                    self.ask_next(turn);
+                }
+            }
+            TurnEvent::ApprovalClosed { id } if turn.questions.pop_front_if(|(shown, _)| shown == id).is_some() => {
+                self.progress.prompt("no longer waiting\n");
+                self.ask_next(turn);
+            }
+            TurnEvent::ApprovalClosed { id } => turn.questions.retain(|(open, _)| open != id),
             _ => {}
         }
         let written = match flags {
             Flags { events: true, .. } => {
                 serde_json::to_string(&event).map_err(Error::internal).and_then(|line| self.progress.out.line(&line))
             }
-            Flags { json: false, .. } => self.progress.show(happened),
+            Flags { json: false, .. } if !is_subagent => self.progress.show(happened),
             _ => {
                 self.progress.show_trouble(happened);
                 Ok(())
@@ -152,20 +193,29 @@ impl Runner {
         tokio::spawn(async move { client.call(&sessions::Abort { session }).await });
     }
 
+    fn ask_next(&mut self, turn: &Watched) {
+        if let Some((_, request)) = turn.questions.front() {
+            self.lines.forget_typeahead();
+            self.progress.ask(request);
+        }
+    }
+
     async fn answer(&mut self, line: Option<String>, turn: &mut Watched) {
-        let Some(id) = turn.question else { return };
-        let line = line.unwrap_or_else(|| "d".into());
-        let (word, reason) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
-        let approve = |session, always| approvals::Approve { id, session, always };
-        let answered = match word.to_lowercase().as_str() {
-            "o" | "once" | "y" | "yes" => self.client.call(&approve(false, false)).await,
-            "s" | "session" => self.client.call(&approve(true, false)).await,
-            "a" | "always" => self.client.call(&approve(false, true)).await,
-            "d" | "deny" | "n" | "no" => self.client.call(&approvals::Deny { id, reason: Some(reason.into()) }).await,
-            _ => return self.progress.prompt("Type o, s, a or d: "),
+        let Some((id, request)) = turn.questions.front() else { return };
+        let answered = match answer::read(*id, request, line.as_deref()) {
+            Some(Ok(call)) => self.client.send(call).await,
+            Some(Err(error)) => Err(error),
+            None => return self.progress.prompt(&answer::prompt(request)),
         };
-        turn.question = None;
-        answered.err().inspect(|error| self.progress.err.error(error, false));
+        if let Err(error) = answered {
+            self.progress.err.error(&error, false);
+            // The question still waits, so it must not be left without a reader.
+            if line.is_some() && error.code != Code::NotFound {
+                return self.progress.prompt(&answer::prompt(request));
+            }
+        }
+        turn.questions.pop_front();
+        self.ask_next(turn);
     }
 }
 
@@ -183,7 +233,7 @@ pub fn show(invocation: &Invocation, output: &Output) -> Result<Option<Action>> 
         Flags { events: true, .. } => Ok(None),
         Flags { json: true, .. } => out.line(output.json()).map(|()| None),
         // Its answer has been streamed already.
-        _ if invocation.verb.spec.streams => Ok(None),
+        _ if invocation.verb.spec.streams && !invocation.verb.spec.prompts => Ok(None),
         _ => {
             let (view, action) = (invocation.verb.present)(output)?;
             out.view(&view).map(|()| action)

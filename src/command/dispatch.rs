@@ -223,14 +223,16 @@ impl Context {
         if !is_running()? {
             return Ok(None);
         }
-        let sent = async {
-            rpc::send(engine::socket::connect(self.engine.folders(), owner).await?, &Call::new(command)?).await
-        };
-        match sent.await {
+        match self.run_in(owner, command).await {
             // The turn ended and its process left while the call was on its way.
             Err(_) if !is_running()? => Ok(None),
-            reply => reply?.decode().map(Some),
+            reply => reply.map(Some),
         }
+    }
+
+    /// Runs `command` as the operator, in the engine that listens as `owner`.
+    pub async fn run_in<C: Command>(&self, owner: &str, command: &C) -> Result<C::Output> {
+        rpc::send(engine::socket::connect(self.engine.folders(), owner).await?, &Call::new(command)?).await?.decode()
     }
 }
 

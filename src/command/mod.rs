@@ -47,6 +47,11 @@ pub enum Action {
     OpenChat {
         session_key: String,
     },
+    /// Send this message in this session.
+    Say {
+        session_key: String,
+        message: String,
+    },
     OpenSetup,
     Edit {
         path: PathBuf,

@@ -5,8 +5,8 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::verbs::{
-    agent, approvals, chat, config, env, help, logs, onboard, sandbox, screen, search, session_files, sessions, undo,
-    workspace,
+    agent, approvals, chat, config, env, help, inbox, logs, onboard, prompts, sandbox, screen, search, session_files,
+    sessions, undo, workspace,
 };
 use super::{Action, Call, Command, Console, Context, Output, Present, Reach, Spec};
 use crate::error::{Code, Error, Result};
@@ -16,6 +16,9 @@ use crate::view::View;
 pub static VERBS: &[Verb] = &[
     verb::<chat::Chat>(),
     verb::<agent::Agent>(),
+    verb::<prompts::Plan>(),
+    verb::<prompts::Init>(),
+    verb::<prompts::Review>(),
     verb::<onboard::Onboard>(),
     verb::<onboard::Scan>(),
     verb::<onboard::Models>(),
@@ -37,10 +40,12 @@ pub static VERBS: &[Verb] = &[
     verb::<chat::SetPermissions>(),
     verb::<session_files::Reindex>(),
     verb::<chat::Reset>(),
+    verb::<inbox::List>(),
+    verb::<inbox::Approve>(),
+    verb::<inbox::Deny>(),
+    verb::<inbox::Answer>(),
     verb::<approvals::Rules>(),
     verb::<approvals::Revoke>(),
-    verb::<approvals::Approve>(),
-    verb::<approvals::Deny>(),
     verb::<sandbox::Status>(),
     verb::<sandbox::On>(),
     verb::<sandbox::Bypass>(),
@@ -80,7 +85,7 @@ pub static VERBS: &[Verb] = &[
 pub(super) const NOUNS: &[(&str, &str)] = &[
     ("models", "See a provider's models"),
     ("sessions", "Find, continue, export and delete conversations"),
-    ("approvals", "See and revoke what the agent may do unasked"),
+    ("approvals", "Answer what waits, and revoke what the agent may do unasked"),
     ("sandbox", "See and set how the agent's commands are confined"),
     ("search", "Choose a web search provider, and try it"),
     ("workspace", "Trust a folder's own agentos.toml"),

@@ -35,6 +35,8 @@ pub struct Spec {
     pub confirms: bool,
     /// It runs a turn, whose events are its output for people.
     pub streams: bool,
+    /// Its output may be a message, which the surface sends. That turn is then its output.
+    pub prompts: bool,
     pub reach: Reach,
     /// Short slash commands, each with the arguments that it stands for. `{session}` is the open session, `{text}`
     /// the rest of the line as one argument, and `{args}` the rest split as a shell would.
@@ -53,6 +55,7 @@ impl Spec {
             name: None,
             confirms: false,
             streams: false,
+            prompts: false,
             reach: Reach::Everywhere,
             shortcuts: &[],
         }
@@ -77,6 +80,10 @@ impl Spec {
 
     pub const fn streams(self) -> Self {
         Self { streams: true, ..self }
+    }
+
+    pub const fn prompts(self) -> Self {
+        Self { prompts: true, ..self.streams() }
     }
 
     pub const fn screen_only(self) -> Self {

@@ -1,17 +1,14 @@
 //! What a session keeps in this process between turns: its grants, its shell, and its open questions.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use futures_util::future::BoxFuture;
-use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::{Caller, Engine, Events, Permissions, own_binary};
-use crate::agent::{Steering, TurnEvent};
-use crate::approvals::{Approver, Decision, Gate, Grant, Request};
+use super::questions::Questions;
+use super::{Caller, Engine, Lineage, Permissions, own_binary};
+use crate::agent::Steering;
+use crate::approvals::{Gate, Grant};
 use crate::error::{Code, Error, Result};
 use crate::sandbox::{Shell, ShellOptions};
 use crate::sessions::{Prompt, Session};
@@ -39,6 +36,7 @@ pub(super) struct Running {
     /// Whether someone is there to answer questions.
     pub attended: bool,
     pub steering: Arc<Steering>,
+    pub lineage: Arc<Lineage>,
 }
 
 impl Live {
@@ -83,13 +81,20 @@ impl Engine {
         if let Some(live) = self.live_if_any(&session.key).filter(|live| live.workspace == session.workspace) {
             return Ok(live);
         }
+        self.start_live(session, None)
+    }
+
+    /// With `parent`, the session is a subagent that may do no more than that gate allows.
+    pub(super) fn start_live(&self, session: &Session, parent: Option<&Arc<Gate>>) -> Result<Arc<Live>> {
         let (session_key, workspace) = (session.key.clone(), session.workspace.clone());
-        let (turn, open) = Default::default();
-        let questions =
-            Arc::new(Questions { events: self.0.events.clone(), session_key: session_key.clone(), turn, open });
+        let questions = Questions::new(self);
+        let gate = match parent {
+            Some(parent) => Gate::under(parent, questions.clone()),
+            None => Gate::new(self.store()?, workspace.clone(), questions.clone()),
+        };
         let caller = Caller::Agent { session_key: session_key.clone(), workspace: workspace.clone() };
         let live = Arc::new(Live {
-            gate: Arc::new(Gate::new(self.store()?, workspace.clone(), questions.clone())),
+            gate: Arc::new(gate),
             shell: self.shell(caller)?,
             errands: Mutex::default(),
             seen: Arc::default(),
@@ -98,6 +103,7 @@ impl Engine {
             workspace,
         });
         live.gate.set_mode(session.mode);
+        live.gate.set_planning(session.planning);
         lock(&self.0.live).insert(session_key, live.clone());
         Ok(live)
     }
@@ -123,53 +129,5 @@ impl Engine {
             .values()
             .filter(|live| live.workspace == workspace)
             .for_each(|live| live.gate.forget_session_grants());
-    }
-
-    /// Returns the session that asked, and what it asked.
-    pub fn answer(&self, id: u64, decision: Decision) -> Result<(String, Request)> {
-        let answer_in = |(session_key, live): (&String, &Arc<Live>)| {
-            let (request, asker) = lock(&live.questions.open).remove(&id)?;
-            asker.send(decision.clone()).ok().map(|()| (session_key.clone(), request))
-        };
-        lock(&self.0.live).iter().find_map(answer_in).ok_or_else(|| {
-            Error::new(Code::NotFound, format!("approval {id} is not waiting"))
-                .hint("it was answered or withdrawn already")
-        })
-    }
-}
-
-/// Puts a session's questions to the operator as events, and waits for the answers.
-pub(super) struct Questions {
-    events: Arc<Events>,
-    session_key: String,
-    pub turn: Mutex<Option<Running>>,
-    open: Mutex<HashMap<u64, (Request, oneshot::Sender<Decision>)>>,
-}
-
-impl Approver for Questions {
-    fn ask(&self, request: Request) -> BoxFuture<'_, Option<Decision>> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        Box::pin(async move {
-            let turn = lock(&self.turn).clone().filter(|turn| turn.attended)?;
-            let (asker, answer) = oneshot::channel();
-            let question = OpenQuestion { questions: self, id: NEXT_ID.fetch_add(1, Ordering::Relaxed) };
-            lock(&self.open).insert(question.id, (request.clone(), asker));
-            self.events.publish_turn(&self.session_key, TurnEvent::ApprovalAsked { id: question.id, request });
-            let answered = turn.cancel.run_until_cancelled(answer).await.and_then(Result::ok);
-            Some(answered.unwrap_or(Decision::Deny { reason: Some("the turn was interrupted".into()) }))
-        })
-    }
-}
-
-/// Closes its question however the wait ends.
-struct OpenQuestion<'a> {
-    questions: &'a Questions,
-    id: u64,
-}
-
-impl Drop for OpenQuestion<'_> {
-    fn drop(&mut self) {
-        lock(&self.questions.open).remove(&self.id);
-        self.questions.events.publish_turn(&self.questions.session_key, TurnEvent::ApprovalClosed { id: self.id });
     }
 }

@@ -2,10 +2,14 @@
 
 mod errand;
 mod events;
+mod lineage;
 mod live;
+mod plan;
+mod questions;
 mod safeguards;
 mod settings;
 pub mod socket;
+mod subagents;
 mod turn;
 
 use std::collections::{HashMap, HashSet};
@@ -14,6 +18,7 @@ use std::sync::{Arc, Mutex};
 
 pub use events::{Event, Events};
 use futures_util::future::BoxFuture;
+pub use lineage::Lineage;
 pub use live::Live;
 pub use settings::{Beside, Config, Notify, Permissions, ScreenSettings, Settings};
 use tokio::net::UnixStream;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::subagents::SubagentSettings;
 use crate::agent::ToolSettings;
 use crate::agent::hooks::Hook;
 use crate::checkpoint::CheckpointSettings;
@@ -34,6 +35,7 @@ pub struct Settings {
     /// Where set-up looks for a local server, by provider id, in place of its usual address.
     pub local_servers: BTreeMap<String, String>,
     pub tools: ToolSettings,
+    pub subagents: SubagentSettings,
     pub permissions: PermissionSettings,
     pub sandbox: SandboxSettings,
     pub checkpoints: CheckpointSettings,
@@ -56,6 +58,7 @@ impl Default for Settings {
             llm: LlmSettings::default(),
             local_servers: BTreeMap::new(),
             tools: ToolSettings::default(),
+            subagents: SubagentSettings::default(),
             permissions: PermissionSettings::default(),
             sandbox: SandboxSettings::default(),
             checkpoints: CheckpointSettings::default(),
@@ -74,6 +77,7 @@ impl Schema for Settings {
         self.tools.validate()?;
         check_result_count(self.search_max_results)?;
         self.web.validate()?;
+        self.subagents.validate()?;
         self.llm.validate()
     }
 }
@@ -112,6 +116,17 @@ pub enum Permissions {
     Bypass,
     /// No gates at all.
     Full,
+}
+
+impl From<Posture> for Permissions {
+    fn from(posture: Posture) -> Self {
+        match posture {
+            Posture::On => Self::Restricted,
+            Posture::Ask => Self::On,
+            Posture::Bypass => Self::Bypass,
+            Posture::Full => Self::Full,
+        }
+    }
 }
 
 impl Permissions {

@@ -10,7 +10,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Caller, Engine};
-use crate::error::{IoContext, Result};
+use crate::error::{Code, IoContext, Result};
 use crate::folders::{Folders, create_private};
 use crate::sync::lock;
 
@@ -63,6 +63,17 @@ impl Engine {
 pub async fn connect(folders: &Folders, name: &str) -> Result<UnixStream> {
     let (_folder, address) = short_address(&folders.data.join("run"), name)?;
     UnixStream::connect(address).await.cannot("reach", "the agentos process that runs this session")
+}
+
+/// Whether the engine that listened as `name` has ended. One that is only busy or suspended has not.
+pub(super) async fn is_gone(folders: &Folders, name: &str) -> bool {
+    use std::io::ErrorKind::{ConnectionRefused, NotFound};
+    match short_address(&folders.data.join("run"), name) {
+        Ok((_folder, address)) => {
+            UnixStream::connect(address).await.is_err_and(|cause| matches!(cause.kind(), NotFound | ConnectionRefused))
+        }
+        Err(error) => error.code == Code::NotFound,
+    }
 }
 
 /// A socket's address holds only about 100 bytes. On Linux an open folder gives a short way to any path.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::live::Running;
-use super::{Caller, Config, Engine, Permissions};
+use super::{Caller, Config, Engine, Lineage, Permissions, plan};
 use crate::agent::{Budget, Options, Report, Turn, TurnEvent};
 use crate::approvals::{Grant, Mode};
 use crate::error::{Code, Error, Result};
@@ -26,6 +26,10 @@ pub struct TurnRequest {
     pub prompt: Prompt,
     pub model: Option<String>,
     pub mode: Option<Mode>,
+    /// Turn plan mode on first.
+    pub plan: bool,
+    /// The turn whose subagent this one is.
+    pub parent: Option<Arc<Lineage>>,
     pub permissions: Option<Permissions>,
     pub grants: Vec<Grant>,
     pub strict_reads: bool,
@@ -43,7 +47,7 @@ impl Engine {
         if self.0.tasks.is_closed() {
             return Err(Error::interrupted());
         }
-        let config = self.config(Some(&request.workspace))?;
+        let config = self.config(Some(request.parent.as_deref().map_or(&*request.workspace, Lineage::workspace)))?;
         let pinned = request.session.as_ref().and_then(|session| session.pinned_model.as_deref());
         let endpoint = Endpoint::resolve(&config.settings.llm, &config.env, request.model.as_deref().or(pinned))?;
 
@@ -51,8 +55,12 @@ impl Engine {
         let session = request.session.take().map_or_else(|| sessions.create(&request.workspace), Ok)?;
         let turn_lock = sessions.lock(&session)?;
         let session = sessions.adjust(session, &request.workspace, request.mode)?;
+        let session = if request.plan { self.set_planning(&session, true)? } else { session };
+        request.prompt.attachments.extend(session.planning.then(plan::reminder));
+        let lineage = Lineage::new(&session, &request);
         let running = Running {
-            cancel: CancellationToken::new(),
+            cancel: lineage.cancel.clone(),
+            lineage: lineage.clone(),
             ended: CancellationToken::new(),
             attended: request.attended,
             steering: Arc::default(),
@@ -68,7 +76,7 @@ impl Engine {
         let safeguards = self.safeguards(&session, &config, &cx, &entry, hooks)?;
         let questions = self.live(&session)?.questions.clone();
         *lock(&questions.turn) = Some(running.clone());
-        let emit = |event| self.0.events.publish_turn(&session.key, event);
+        let emit = |event| lineage.publish(self, event);
         emit(TurnEvent::TurnStarted { session: session.clone() });
         emit(TurnEvent::Entry { entry });
 
@@ -93,6 +101,7 @@ impl Engine {
         turn.finish(&outcome, &report).await;
 
         *lock(&questions.turn) = None;
+        report.usage.add(&lineage.spent_below());
         let ended = self.store_ending(&session, outcome.as_ref().err());
         drop(turn_lock);
         emit(TurnEvent::TurnEnded {
@@ -113,6 +122,7 @@ impl Engine {
     ) -> Result<ToolContext> {
         let live = self.live(session)?;
         live.gate.set_mode(session.mode);
+        live.gate.set_planning(session.planning);
         live.widen(&request.grants, request.permissions);
         let mut policy = self.policy(&config.settings, &session.workspace, live.permissions())?;
         policy.strict_reads = request.strict_reads;
@@ -132,16 +142,13 @@ impl Engine {
             return Toolbox::default();
         }
         let caller = Caller::Agent { session_key: session.key.clone(), workspace: session.workspace.clone() };
-        let offered = tools::core().into_iter().chain([self.0.commands.tool(self.clone(), caller)]).collect();
-        Toolbox::new(offered, config.web().tools())
+        let offered = tools::core().into_iter().chain([self.0.commands.tool(self.clone(), caller)]);
+        let deferred = self.teamwork_tools(session, config).into_iter().chain(config.web().tools());
+        Toolbox::new(offered.chain(self.plan_tool(session)).collect(), deferred.collect())
     }
 
     fn store_ending(&self, session: &Session, failure: Option<&Error>) -> Result<Session> {
-        let status = match failure {
-            None => Status::Done,
-            Some(error) if error.code == Code::Interrupted => Status::Interrupted,
-            Some(_) => Status::Failed,
-        };
+        let status = Status::after(failure);
         tracing::info!(session = session.key, model = session.model, %status, "turn ended");
         if let Some(error) = failure {
             let entry = self.store()?.write(|db| transcript::append(db, session.id, Body::Failure(error.clone())))?;

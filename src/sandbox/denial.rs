@@ -128,8 +128,8 @@ impl Scene<'_> {
             ),
             _ if is_writable => return self.listed_folder_denial(path, existing),
             Verdict::Forbid { reason } => return Some(Denial::Final(reason)),
-            _ if self.call.gate.mode() == Mode::ReadOnly && path.starts_with(&self.call.policy.workspace) => {
-                return Some(Denial::Final("The workspace cannot be changed in read-only mode.".into()));
+            _ if self.call.gate.mode() == Mode::ReadOnly => {
+                return Some(Denial::Final("Nothing but $TMPDIR can be changed in read-only mode.".into()));
             }
             Verdict::Ask { reason, grant: grant @ Grant::WriteProtected(_) } => (reason, grant),
             _ => {

@@ -93,6 +93,9 @@ pub struct ToolRecord {
     pub summary: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// The subagents that the call ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subagents: Vec<super::Subagent>,
     pub duration_ms: u64,
     /// Instruction files that the model was given with this result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -5,7 +5,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::{COLUMNS, KEY_PREFIX, Session, Sessions, Status, by_id, from_row};
+use super::{COLUMNS, IS_SUBAGENT, KEY_PREFIX, Session, Sessions, Status, by_id, from_row, subagents};
 use crate::error::{Code, Error, Result};
 use crate::text::{did_you_mean, fit};
 
@@ -18,29 +18,35 @@ pub struct Filter<'a> {
     pub status: Option<Status>,
     pub since: Option<Timestamp>,
     pub workspace: Option<&'a Path>,
+    /// The key of the session whose subagents are wanted.
+    pub subagents_of: Option<&'a str>,
 }
 
 impl Sessions {
-    /// The newest `limit` matches, however far back they lie. A chat in which nothing was said is left out.
+    /// The newest `limit` matches, however far back they lie. A chat in which nothing was said is left out, and
+    /// so are subagents, unless the filter asks for them.
     pub fn list(&self, filter: &Filter, limit: usize) -> Result<Vec<Session>> {
         let sql = format!(
             "SELECT {COLUMNS}, concat_ws(' ', key, name, subject, model) FROM sessions
              WHERE updated_at >= ?1 AND (?2 IS NULL OR workspace = ?2)
+               AND ({IS_SUBAGENT}) = ?3 AND (?4 IS NULL OR parent_key = ?4)
                AND (message_count > 0 OR coalesce(name, subject) IS NOT NULL)
              ORDER BY updated_at DESC, id DESC"
         );
         let search = filter.search.map(str::to_lowercase);
         let since = filter.since.map_or(i64::MIN, |since| since.as_millisecond());
+        let wants_subagents = filter.subagents_of.is_some() || filter.channel == Some("subagent");
+        let workspace = filter.workspace.map(Path::to_string_lossy);
         self.store.read(|db| {
             let mut query = db.prepare_cached(&sql)?;
-            let mut rows = query.query(params![since, filter.workspace.map(Path::to_string_lossy)])?;
+            let mut rows = query.query(params![since, workspace, wants_subagents, filter.subagents_of])?;
             let mut found = Vec::new();
             while found.len() < limit
                 && let Some(row) = rows.next()?
             {
                 // Matched here, because SQLite folds the case of ASCII only.
                 if let Some(search) = &search
-                    && !row.get_ref(14)?.as_str()?.to_lowercase().contains(search)
+                    && !row.get_ref(15)?.as_str()?.to_lowercase().contains(search)
                 {
                     continue;
                 }
@@ -69,14 +75,16 @@ impl Sessions {
     /// Finds a session by key, title, or a unique start of either, optionally within one workspace.
     pub fn find(&self, typed: &str, workspace: Option<&Path>) -> Result<Session> {
         let typed = typed.trim();
+        // A subagent is found by its key alone, so that its title cannot shadow a chat's.
+        let titled = |test: &str| format!("NOT {IS_SUBAGENT} AND {test}");
         let closest_first = [
             "key = ?1".to_owned(),
-            format!("(name = ?1 OR key = '{KEY_PREFIX}' || ?1)"),
-            "lower(coalesce(name, subject)) = lower(?1)".to_owned(),
-            format!(
+            format!("({} OR key IN ('{KEY_PREFIX}' || ?1, '{}' || ?1))", titled("name = ?1"), subagents::KEY_PREFIX),
+            titled("lower(coalesce(name, subject)) = lower(?1)"),
+            titled(&format!(
                 "?1 <> '' AND 1 IN (instr(key, ?1), instr(key, '{KEY_PREFIX}' || ?1), \
                  instr(lower(coalesce(name, subject)), lower(?1)))"
-            ),
+            )),
         ];
         for condition in closest_first {
             let sql = format!(

@@ -5,6 +5,7 @@ pub mod export;
 mod find;
 mod lock;
 mod search;
+mod subagents;
 pub mod transcript;
 pub mod unsent;
 
@@ -17,6 +18,8 @@ pub use lock::TurnLock;
 use rusqlite::{Connection, Row, params};
 pub use search::Hit;
 use serde::{Deserialize, Serialize};
+use subagents::IS_SUBAGENT;
+pub use subagents::Subagent;
 
 use crate::approvals::Mode;
 use crate::error::{Code, Error, Result};
@@ -42,7 +45,9 @@ pub struct Session {
     /// A model chosen for this session, in place of the configured one.
     pub pinned_model: Option<String>,
     pub mode: Mode,
-    /// The session that this one was forked from.
+    /// In plan mode it is read-only, whatever its mode.
+    pub planning: bool,
+    /// The session that this one was forked from, or whose subagent it is.
     pub parent_key: Option<String>,
     pub message_count: u32,
     pub created_at: Timestamp,
@@ -63,8 +68,19 @@ pub enum Status {
 
 crate::text::display_as_serialized!(Status);
 
+impl Status {
+    /// Of a turn that has ended.
+    pub fn after(failure: Option<&Error>) -> Self {
+        match failure {
+            None => Self::Done,
+            Some(error) if error.code == Code::Interrupted => Self::Interrupted,
+            Some(_) => Self::Failed,
+        }
+    }
+}
+
 const COLUMNS: &str = "id, key, coalesce(name, subject, ''), name, status, workspace, model, pinned_model, mode, \
-                       parent_key, message_count, created_at, updated_at, owner";
+                       parent_key, message_count, created_at, updated_at, owner, planning";
 
 fn from_row(row: &Row) -> rusqlite::Result<Session> {
     let (Word(status), Word(mode), Millis(created_at), Millis(updated_at)) =
@@ -79,6 +95,7 @@ fn from_row(row: &Row) -> rusqlite::Result<Session> {
         model: row.get(6)?,
         pinned_model: row.get(7)?,
         mode,
+        planning: row.get(14)?,
         parent_key: row.get(9)?,
         message_count: row.get(10)?,
         created_at,
@@ -91,12 +108,12 @@ fn by_id(db: &Connection, id: i64) -> rusqlite::Result<Session> {
     db.prepare_cached(&format!("SELECT {COLUMNS} FROM sessions WHERE id = ?"))?.query_row([id], from_row)
 }
 
-fn insert(db: &Connection, workspace: &Path) -> rusqlite::Result<i64> {
+fn insert(db: &Connection, key_prefix: &str, workspace: &Path) -> rusqlite::Result<i64> {
     let sql = "INSERT OR IGNORE INTO sessions (key, workspace, mode, status, created_at, updated_at)
                VALUES (?1, ?2, 'default', 'done', ?3, ?3)";
     // Short keys can collide; draw again.
     loop {
-        let key = format!("{KEY_PREFIX}{:08x}", fastrand::u32(..));
+        let key = format!("{key_prefix}{:08x}", fastrand::u32(..));
         if db.execute(sql, params![key, workspace.to_string_lossy(), Millis::now()])? == 1 {
             return Ok(db.last_insert_rowid());
         }
@@ -121,7 +138,7 @@ impl Sessions {
     }
 
     pub fn create(&self, workspace: &Path) -> Result<Session> {
-        self.store.write(|db| by_id(db, insert(db, workspace)?))
+        self.store.write(|db| by_id(db, insert(db, KEY_PREFIX, workspace)?))
     }
 
     /// Changes one column, and returns the session as it now is.
@@ -139,6 +156,10 @@ impl Sessions {
 
     pub fn set_mode(&self, session: &Session, mode: Mode) -> Result<Session> {
         self.set(session, "mode", Word(mode))
+    }
+
+    pub fn set_planning(&self, session: &Session, is_planning: bool) -> Result<Session> {
+        self.set(session, "planning", is_planning)
     }
 
     pub fn pin_model(&self, session: &Session, model: Option<&str>) -> Result<Session> {
@@ -208,6 +229,8 @@ impl Sessions {
             }
             let kept = sibling(db, &current, " (before reset)")?;
             db.execute("UPDATE entries SET session_id = ? WHERE session_id = ?", [kept, session.id])?;
+            let sql = format!("UPDATE sessions SET parent_key = ? WHERE parent_key = ? AND {IS_SUBAGENT}");
+            db.execute(&sql, [&by_id(db, kept)?.key, &session.key])?;
             let sql = "UPDATE sessions SET message_count = ?, updated_at = ? WHERE id = ?";
             db.execute(sql, params![current.message_count, Millis(current.updated_at), kept])?;
             let sql = "UPDATE sessions SET message_count = 0, status = 'done', updated_at = ? WHERE id = ?";
@@ -216,9 +239,15 @@ impl Sessions {
         })
     }
 
+    /// Its subagents go with it.
     pub fn delete(&self, session: &Session) -> Result<()> {
         let _idle = self.lock(session)?;
-        self.store.write(|db| db.execute("DELETE FROM sessions WHERE id = ?", [session.id]).map(drop))
+        let sql = format!(
+            "WITH RECURSIVE family (member) AS (
+                 SELECT ? UNION SELECT key FROM sessions JOIN family ON parent_key = member WHERE {IS_SUBAGENT})
+             DELETE FROM sessions WHERE key IN family"
+        );
+        self.store.write(|db| db.execute(&sql, [&session.key]).map(drop))
     }
 
     /// Removes a session in which nothing was ever said or named.
@@ -230,12 +259,12 @@ impl Sessions {
 
 /// An empty session with the settings of `source`, titled after it.
 fn sibling(db: &Connection, source: &Session, title_suffix: &str) -> rusqlite::Result<i64> {
-    let id = insert(db, &source.workspace)?;
+    let id = insert(db, KEY_PREFIX, &source.workspace)?;
     let title: String =
         source.title.chars().take(NAME_LIMIT - title_suffix.len()).chain(title_suffix.chars()).collect();
     db.execute(
-        "UPDATE sessions SET subject = ?, model = ?, pinned_model = ?, mode = ?, parent_key = ? WHERE id = ?",
-        params![title.trim(), source.model, source.pinned_model, Word(source.mode), source.key, id],
+        "UPDATE sessions SET subject = ?, model = ?, pinned_model = ?, mode = ?, planning = ?, parent_key = ? WHERE id = ?",
+        params![title.trim(), source.model, source.pinned_model, Word(source.mode), source.planning, source.key, id],
     )?;
     Ok(id)
 }

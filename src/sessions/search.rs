@@ -45,7 +45,7 @@ impl Sessions {
                     continue;
                 }
                 let session = self.with_true_status(by_id(db, session_id)?);
-                if workspace.is_none_or(|workspace| workspace == session.workspace) {
+                if !session.is_subagent() && workspace.is_none_or(|workspace| workspace == session.workspace) {
                     let mut text = db.prepare_cached("SELECT text FROM entries WHERE id = ?")?;
                     // The index still knows an entry that was damaged since.
                     let text: Option<String> = text.query_row([entry_id], |row| row.get(0))?;

@@ -7,6 +7,7 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use rusqlite::params;
 
+use super::IS_SUBAGENT;
 use crate::error::Result;
 use crate::store::Store;
 
@@ -37,9 +38,12 @@ pub fn adopt(store: &Store, workspace: &Path) -> Result<Option<String>> {
 /// The user's latest messages, oldest first. They are read from the transcripts, so a deleted session leaves none.
 pub fn sent_before(store: &Store, limit: u32) -> Result<Vec<String>> {
     // The length leaves out messages with large attachments, unread.
-    let sql = "SELECT text FROM entries WHERE role = 'user' AND octet_length(body) < 100000 AND text <> ''
-               AND instr(text, '[agentos] ') <> 1 ORDER BY id DESC LIMIT ?";
-    let mut sent: Vec<String> = store.read(|db| db.prepare(sql)?.query_map([limit], |row| row.get(0))?.collect())?;
+    let sql = format!(
+        "SELECT text FROM entries WHERE role = 'user' AND octet_length(body) < 100000 AND text <> ''
+         AND instr(text, '[agentos] ') <> 1
+         AND NOT (SELECT {IS_SUBAGENT} FROM sessions WHERE id = session_id) ORDER BY id DESC LIMIT ?"
+    );
+    let mut sent: Vec<String> = store.read(|db| db.prepare(&sql)?.query_map([limit], |row| row.get(0))?.collect())?;
     let mut seen = std::collections::HashSet::new();
     sent.retain(|text| seen.insert(text.clone()));
     sent.reverse();

@@ -6,7 +6,11 @@ use super::Store;
 use crate::error::{Code, Error, Result};
 
 /// A released migration never changes. `user_version` counts those that were applied.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_core.sql"), include_str!("migrations/002_checkpoints.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_core.sql"),
+    include_str!("migrations/002_checkpoints.sql"),
+    include_str!("migrations/007_inbox.sql"),
+];
 
 fn applied(db: &Connection) -> rusqlite::Result<usize> {
     db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).map(|version| version as usize)

@@ -1,20 +1,24 @@
 //! The tools that the model calls.
 
+mod ask;
 mod exec;
 mod files;
 mod seen;
 mod tool;
 mod toolbox;
 pub mod web;
+mod worktree;
 
 use std::sync::Arc;
 
+pub use ask::AskUser;
 pub use exec::{ExecArgs, ExecCommand};
 pub(crate) use files::{disk, unified_diff};
 pub use seen::SeenFiles;
 use tokio_util::sync::CancellationToken;
 pub use tool::{AnyTool, Output, Tool};
 pub use toolbox::Toolbox;
+pub use worktree::Worktree;
 
 use crate::approvals::Gate;
 use crate::config::Secrets;

@@ -37,6 +37,8 @@ pub struct Output {
     pub text: String,
     /// For people, in a few words: "42 lines", "+2 -1", "exit 1".
     pub summary: String,
+    /// The subagents that ran, for people to open.
+    pub subagents: Vec<crate::sessions::Subagent>,
     /// A unified diff of what changed.
     pub diff: Option<String>,
     /// The file that was read or changed, so that the instructions of its folder can be loaded.
@@ -45,7 +47,14 @@ pub struct Output {
 
 impl Output {
     pub fn ok(text: impl Into<String>, summary: impl Into<String>) -> Self {
-        Self { status: ToolStatus::Ok, text: text.into(), summary: summary.into(), diff: None, path: None }
+        Self {
+            status: ToolStatus::Ok,
+            text: text.into(),
+            summary: summary.into(),
+            subagents: Vec::new(),
+            diff: None,
+            path: None,
+        }
     }
 }
 

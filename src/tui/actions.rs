@@ -34,6 +34,12 @@ pub enum Action {
     History,
     /// Edit an earlier message, in a fork of this chat
     Rewrite,
+    /// Open one of this chat's subagents
+    Subagents,
+    /// Go from a subagent to the chat that started it
+    Parent,
+    /// See what waits for your answer, in any process
+    Inbox,
     /// Attach a text file or an image to the next message
     File {
         path: Vec<String>,
@@ -220,6 +226,9 @@ impl State {
             Action::Expand => self.focused_feed().into_iter().for_each(|feed| feed.toggle_all()),
             Action::History => self.open_history(),
             Action::Rewrite => self.open_rewrite(),
+            Action::Subagents => self.open_subagents(),
+            Action::Parent => self.open_parent(),
+            Action::Inbox => self.open_inbox(),
             Action::File { path } | Action::Image { path } => self.attach(PathBuf::from(path.join(" "))),
             Action::Theme { name } => self.choose_theme(name),
             Action::Keymap { name } => self.choose_keymap(name),
@@ -237,7 +246,7 @@ impl State {
             Action::Move { motion } => self.go(motion),
             Action::Erase { motion } => self.erase(motion),
             Action::Mark { unit } => self.mark(unit.unwrap_or(Unit::Character)),
-            Action::Fold => self.focused_feed().into_iter().for_each(|feed| feed.toggle_at_caret()),
+            Action::Fold => self.open_or_fold_at_caret(),
             Action::Close => self.close(),
             Action::Accept => self.accept(),
             Action::Next => self.next_in_overlay(),

@@ -150,6 +150,7 @@ impl State {
                 return origin;
             }
             Some(command::Action::OpenChat { session_key }) => self.open_chat(session_key),
+            Some(command::Action::Say { session_key, message }) => self.say_in(session_key, message),
             Some(command::Action::OpenSetup) => self.open_setup(),
             Some(command::Action::Follow { .. }) => self.open_pane(Pane::Logs),
             Some(command::Action::Quit) => self.quit(),

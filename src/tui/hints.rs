@@ -32,6 +32,12 @@ impl State {
             Focus::Pane(Pane::Chat) if self.composer.is_normal => {
                 &[("draft insert", "insert"), ("send", "send"), ("select", "select"), ("palette", "commands")]
             }
+            Focus::Pane(Pane::Chat) if self.parent_key().is_some() => {
+                &[("parent", "back to its chat"), ("interrupt", "stop it"), ("send", "send"), ("expand", "expand")]
+            }
+            Focus::Pane(Pane::Chat) if self.chat.has_subagents() => {
+                &[("interrupt", "interrupt"), ("subagents", "open a subagent"), ("send", "steer"), ("queue", "queue")]
+            }
             Focus::Pane(Pane::Chat) if self.chat.is_busy() => &[
                 ("interrupt", "interrupt"),
                 ("send", "steer"),

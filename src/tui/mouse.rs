@@ -132,8 +132,10 @@ impl State {
                 let copies = self.looks.settings.copy_on_select;
                 let Some(feed) = self.feed(id) else { return };
                 feed.held = false;
-                match feed.selection {
-                    None if !was_selected => feed.click(from),
+                let selection = feed.selection;
+                match selection {
+                    None if was_selected || self.open_subagent_at(id, from) => {}
+                    None => self.feed(id).into_iter().for_each(|feed| feed.click(from)),
                     Some(_) if copies => _ = self.copy_selection(),
                     _ => {}
                 }

@@ -65,7 +65,7 @@ impl State {
 
     /// When [`Event::Clock`] would next change something. `None` while idle.
     pub fn next_wake(&self) -> Option<Duration> {
-        let spins = self.areas.pane(Pane::Chat).is_some() && self.chat.is_working();
+        let spins = self.areas.pane(Pane::Chat).is_some() && self.chat.is_working() && self.question().is_none();
         let step = SPINNER_STEP * (self.now.div_duration_f64(SPINNER_STEP) as u32).saturating_add(1);
         self.timers.values().copied().chain(spins.then_some(step)).min()
     }
@@ -124,7 +124,7 @@ impl State {
 
     /// Asks first when that would stop work which is out of sight.
     pub(super) fn quit(&mut self) {
-        match self.parked.iter().filter(|chat| chat.is_busy()).count() {
+        match self.parked.iter().filter(|chat| chat.is_busy() && self.parent_of(&chat.key).is_none()).count() {
             0 => self.leave(),
             busy => {
                 let question = format!("Quit, and stop the work in {}?", count(busy, "other chat"));

@@ -37,6 +37,19 @@ impl Spend {
         self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(a, b)| Usd(a.0.saturating_add(b.0)));
     }
 
+    /// What was added since these totals were `earlier`.
+    pub fn since(&self, earlier: &Spend) -> Spend {
+        let (now, then) = (self.tokens, earlier.tokens);
+        let tokens = Usage {
+            input_tokens: now.input_tokens.saturating_sub(then.input_tokens),
+            output_tokens: now.output_tokens.saturating_sub(then.output_tokens),
+            cache_read_tokens: now.cache_read_tokens.saturating_sub(then.cache_read_tokens),
+            cache_write_tokens: now.cache_write_tokens.saturating_sub(then.cache_write_tokens),
+            ..now
+        };
+        Spend { tokens, cost_usd: self.cost_usd.zip(earlier.cost_usd).map(|(a, b)| Usd(a.0.saturating_sub(b.0))) }
+    }
+
     /// The cost as people read it. `~` marks an estimate.
     pub fn cost_label(&self) -> Option<String> {
         self.cost_usd.map(|cost| format!("{}{cost}", if self.tokens.estimated { "~" } else { "" }))

@@ -39,7 +39,16 @@ fn rig_showing(answer: &str) -> Rig {
 fn tool(name: &str, subject: &str, summary: &str, output: &str) -> ToolRecord {
     let result = ToolResult { call_id: subject.into(), status: ToolStatus::Ok, output: output.into() };
     let (name, subject, summary) = (name.into(), subject.into(), summary.into());
-    ToolRecord { name, subject, result, summary, diff: None, duration_ms: 0, instructions: Vec::new() }
+    ToolRecord {
+        name,
+        subject,
+        result,
+        summary,
+        diff: None,
+        subagents: Vec::new(),
+        duration_ms: 0,
+        instructions: Vec::new(),
+    }
 }
 
 impl Rig {

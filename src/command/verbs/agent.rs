@@ -28,6 +28,9 @@ arguments! {
         /// How much the agent may do unasked.
         #[arg(long)]
         pub mode: Option<Mode>,
+        /// Start in plan mode: read-only until you approve the agent's plan.
+        #[arg(long)]
+        pub plan: bool,
         /// How commands are confined, for this run.
         #[arg(long)]
         pub permissions: Option<Permissions>,
@@ -65,6 +68,9 @@ arguments! {
         /// Let the agent read and plan, but run no command and change no file.
         #[arg(long)]
         pub dry_run: bool,
+        /// With nobody at a terminal, wait for answers from `agentos approvals` in place of denying.
+        #[arg(long)]
+        pub wait_for_answers: bool,
         /// Wait for standard input, however long it is silent.
         #[arg(long)]
         pub stdin: bool,
@@ -155,12 +161,14 @@ impl Command for Agent {
             grants: self.flags.grants(cx)?,
             model: self.flags.model,
             mode: self.flags.mode,
+            plan: self.flags.plan,
+            parent: None,
             permissions: self.flags.permissions,
             strict_reads: self.workspace_strict,
             timeout: self.timeout.filter(|limit| !limit.is_zero()),
             max_steps: self.max_iterations,
             dry_run: self.dry_run,
-            attended: self.attended,
+            attended: self.attended || self.wait_for_answers,
             output_is_final: self.output_is_final,
         };
         cx.engine.run_turn(request).await.inspect(|report| cx.note("session", &report.session_key)).map(Answered::Ok)

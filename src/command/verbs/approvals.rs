@@ -1,9 +1,8 @@
-//! Answering the agent's questions, and the rules that "always" leaves behind.
+//! The rules that "always" leaves behind.
 
 use super::Done;
 use super::prelude::*;
 use crate::approvals::rules::{self, Rule};
-use crate::approvals::{Decision, Subject};
 use crate::text::count;
 
 arguments! {
@@ -25,27 +24,6 @@ arguments! {
         /// The workspace, in place of the current folder.
         #[arg(long, value_name = "DIR")]
         pub workspace: Option<PathBuf>,
-    }
-
-    /// Approve what the agent is waiting for.
-    pub struct Approve {
-        /// The question's id.
-        pub id: u64,
-        /// Also for the rest of the session.
-        #[arg(long)]
-        pub session: bool,
-        /// Also from now on, in this workspace.
-        #[arg(long, conflicts_with = "session")]
-        pub always: bool,
-    }
-
-    /// Deny what the agent is waiting for.
-    pub struct Deny {
-        /// The question's id.
-        pub id: u64,
-        /// What the agent is told.
-        #[arg(long)]
-        pub reason: Option<String>,
     }
 }
 
@@ -92,45 +70,5 @@ impl Command for Revoke {
             Some(_) => {}
         }
         Done::new(format!("Revoked {}", count(revoked, "rule")))
-    }
-}
-
-/// A question's id means nothing once it is closed, so the audit row gets the question itself.
-fn answer(cx: &Context, id: u64, decision: Decision) -> Result<()> {
-    let (session_key, request) = cx.engine.answer(id, decision)?;
-    let secrets = cx.engine.secrets();
-    cx.note("asker", &session_key);
-    cx.note("question", &secrets.mask(&request.reason));
-    request.remembers().inspect(|grants| cx.note("grants", &secrets.mask(grants)));
-    // A diff stays out: it is the content of a file, which the transcript holds.
-    if let Subject::Command(text) | Subject::Path(text) = &request.subject {
-        cx.note("subject", &secrets.mask(text));
-    }
-    Ok(())
-}
-
-impl Command for Approve {
-    const SPEC: Spec = Spec::new("approvals approve").internal();
-    type Output = Done;
-
-    async fn run(self, cx: &Context) -> Result<Done> {
-        let decision = match self {
-            Self { always: true, .. } => Decision::Always,
-            Self { session: true, .. } => Decision::Session,
-            _ => Decision::Once,
-        };
-        answer(cx, self.id, decision)?;
-        Done::new("Approved")
-    }
-}
-
-impl Command for Deny {
-    const SPEC: Spec = Spec::new("approvals deny").internal();
-    type Output = Done;
-
-    async fn run(self, cx: &Context) -> Result<Done> {
-        let reason = self.reason.filter(|reason| !reason.trim().is_empty());
-        answer(cx, self.id, Decision::Deny { reason })?;
-        Done::new("Denied")
     }
 }

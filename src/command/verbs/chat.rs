@@ -132,8 +132,10 @@ impl Present for Opened {
     fn view(&self) -> View {
         match (&self.previous_key, &self.session.parent_key) {
             (Some(kept), _) => View::done(format!("Started afresh. The old transcript is kept as {kept}")),
-            (None, Some(parent)) => View::done(format!("{} is a fork of {parent}", self.session.key)),
-            (None, None) => View::Sections(Vec::new()),
+            (None, Some(parent)) if !self.session.is_subagent() => {
+                View::done(format!("{} is a fork of {parent}", self.session.key))
+            }
+            (None, _) => View::Sections(Vec::new()),
         }
     }
 
@@ -157,6 +159,9 @@ impl Command for Chat {
         let (workspace, grants) = (flags.folder(existing.as_ref(), cx)?, flags.grants(cx)?);
         let mut session = existing.map_or_else(|| sessions.create(&workspace), Ok)?;
         session = sessions.adjust(session, &workspace, flags.mode)?;
+        if flags.plan {
+            session = cx.engine.set_planning(&session, true)?;
+        }
         if let Some(title) = self.title {
             session = sessions.rename(&session, &title)?;
         }

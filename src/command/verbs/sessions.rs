@@ -6,7 +6,7 @@ use jiff::{Timestamp, ZonedDateTime};
 use super::Done;
 use super::prelude::*;
 use crate::provider::ToolStatus;
-use crate::sessions::{Body, Entry, Filter, Hit, Session, Status, ToolRecord, transcript};
+use crate::sessions::{Body, Entry, Filter, Hit, Session, Status, Subagent, ToolRecord, transcript};
 use crate::text::{count, fit, one_line};
 use crate::usage::{self, Totals};
 use crate::view::{Look, units};
@@ -25,9 +25,12 @@ arguments! {
         /// Only those in this state.
         #[arg(long)]
         pub status: Option<Status>,
-        /// Only this channel's, such as cli.
+        /// Only this channel's, such as cli or subagent.
         #[arg(long)]
         pub channel: Option<String>,
+        /// Only the subagents of this session.
+        #[arg(long, value_name = "KEY")]
+        pub subagents_of: Option<String>,
         /// Only those active since a date, a time, or a span such as 2h or 7d.
         #[arg(long, value_name = "WHEN", value_parser = since)]
         pub since: Option<Timestamp>,
@@ -122,7 +125,9 @@ impl Command for List {
 
     async fn run(self, cx: &Context) -> Result<Listing> {
         let (search, agent, channel) = (self.search.as_deref(), self.agent.as_deref(), self.channel.as_deref());
-        let filter = Filter { search, agent, channel, status: self.status, since: self.since, workspace: cx.scope() };
+        let parent = self.subagents_of.map(|typed| cx.session(&typed)).transpose()?;
+        let (subagents_of, workspace) = (parent.as_ref().map(|parent| parent.key.as_str()), cx.scope());
+        let filter = Filter { search, agent, channel, status: self.status, since: self.since, workspace, subagents_of };
         Ok(Listing { sessions: cx.engine.sessions()?.list(&filter, self.limit.unwrap_or(DEFAULT_LIMIT))? })
     }
 }
@@ -207,7 +212,10 @@ fn entry_views(entry: &Entry) -> Vec<View> {
             vec![View::Text(said.into_iter().chain(attached).collect())]
         }
         Body::Assistant(answer) => vec![View::Markdown(answer.reply.text.clone())],
-        Body::Tool(record) => [tool_line(record)].into_iter().chain(record.diff.clone().map(View::Diff)).collect(),
+        Body::Tool(record) => {
+            let lines = [tool_line(record)].into_iter().chain(record.subagents.iter().map(subagent_line));
+            [View::Lines(lines.collect())].into_iter().chain(record.diff.clone().map(View::Diff)).collect()
+        }
         Body::Notice { message } => vec![View::muted(message)],
         Body::Failure(error) => vec![View::error(error)],
     }
@@ -216,6 +224,21 @@ fn entry_views(entry: &Entry) -> Vec<View> {
 pub fn tool_line(record: &ToolRecord) -> View {
     let call = Span::new(format!(" {} {}", one_line(&record.name), fit(&one_line(&record.subject), 160)), Role::Text);
     View::Text(vec![status_mark(record.result.status), call, Span::new(format!(" · {}", record.summary), Role::Muted)])
+}
+
+pub fn subagent_line(subagent: &Subagent) -> View {
+    let title = Span::new(format!(" subagent {}", fit(&subagent.title, 60)), Role::Text);
+    let about = Span::new(format!(" · {} · {}", subagent.summary, subagent.key), Role::Muted);
+    View::Text(vec![subagent_mark(subagent.status), title, about])
+}
+
+pub fn subagent_mark(status: Status) -> Span {
+    match status {
+        Status::Running => Span::new("●", Role::Accent),
+        Status::Done => status_mark(ToolStatus::Ok),
+        Status::Failed => status_mark(ToolStatus::Error),
+        Status::Interrupted => status_mark(ToolStatus::Denied),
+    }
 }
 
 /// How a tool call ended, as a glyph that needs no colour.
@@ -236,7 +259,7 @@ pub(super) fn session_fields(session: &Session, Totals { usage, context }: &Tota
         ("Key", Some(session.key.clone())),
         ("Status", Some(format!("{}, {}", session.status, count(session.message_count as usize, "message")))),
         ("Workspace", Some(session.workspace.display().to_string())),
-        ("Forked from", session.parent_key.clone()),
+        (if session.is_subagent() { "Subagent of" } else { "Forked from" }, session.parent_key.clone()),
         ("Context", Some(window.map_or(format!("{used} tokens"), |window| format!("{used} of {window} tokens")))),
         (
             "Tokens",
@@ -246,7 +269,7 @@ pub(super) fn session_fields(session: &Session, Totals { usage, context }: &Tota
             )),
         ),
         ("Cost", usage.cost_label().or(Some("unknown".into()))),
-        ("Mode", Some(session.mode.to_string())),
+        ("Mode", Some(format!("{}{}", session.mode, if session.planning { ", in plan mode" } else { "" }))),
         ("Model", session.model.clone()),
     ];
     fields.into_iter().filter_map(|(label, value)| Some((label.into(), value?))).collect()

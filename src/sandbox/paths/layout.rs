@@ -40,7 +40,7 @@ impl Layout {
         }
         guards.retain(|guard| !guard.is_lifted(grants));
 
-        let mut roots = granted_roots(policy, grants);
+        let mut roots = if read_only { BTreeSet::new() } else { granted_roots(policy, grants) };
         roots.extend(repositories.writable.filter(|_| !read_only).into_iter().chain([policy.workspace.clone()]));
         let sources = sources(&guards, &roots, tier, started);
         roots.retain(|root| root.exists() && !guards.iter().any(|guard| root.starts_with(&guard.path)));

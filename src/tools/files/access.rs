@@ -31,8 +31,11 @@ impl Target {
         }
         let mode = cx.gate.mode();
         if access == Access::Write && mode == Mode::ReadOnly {
-            return Err(Error::new(Code::Denied, "this session is read-only, so no file can change")
-                .hint("describe the change instead, or ask the operator to switch modes"));
+            let hint = match cx.gate.is_planning() {
+                true => "this is plan mode: present your plan with exit_plan_mode first",
+                false => "describe the change instead, or ask the operator to switch modes",
+            };
+            return Err(Error::new(Code::Denied, "this session is read-only, so no file can change").hint(hint));
         }
         let path = cx.policy.resolve(typed);
         let name = name_of(cx, &path);

@@ -3,6 +3,7 @@
 mod completion;
 mod composer;
 mod sending;
+mod subagents;
 mod turn;
 mod view;
 
@@ -17,6 +18,7 @@ use super::state::{Pane, State};
 use super::widgets::feed::{BlockId, Content, Feed};
 use crate::approvals::Request;
 use crate::command::verbs::chat::{self, Standing};
+use crate::command::verbs::inbox;
 use crate::command::verbs::sessions::{Show, Transcript};
 use crate::error::Code;
 use crate::sessions::{Body, Entry, Session, Status};
@@ -39,6 +41,8 @@ pub struct Chat {
     has_earlier: bool,
     is_loaded: bool,
     turn: Option<Turn>,
+    /// What its turn in another process waits for.
+    asked_elsewhere: Option<(u64, Request)>,
     /// The last turn failed or was interrupted, so what was queued after it must not run by itself.
     has_stopped_short: bool,
     /// The row of a `!command` that is running.
@@ -85,7 +89,10 @@ impl Chat {
     }
 
     pub fn question(&self) -> Option<&(u64, Request)> {
-        self.turn.as_ref()?.questions.first()
+        match &self.turn {
+            Some(turn) => turn.questions.first(),
+            None => self.asked_elsewhere.as_ref().filter(|_| self.runs_elsewhere()),
+        }
     }
 
     /// Adds something that the user asked for, and brings it into sight.
@@ -197,6 +204,13 @@ impl State {
                     .filter(|chat| !chat.is_busy())
                     .into_iter()
                     .for_each(|chat| chat.take_latest(latest.clone()));
+            });
+        }
+        if self.chat.runs_elsewhere() {
+            self.call(&inbox::List {}, |state, waiting| {
+                let mut waiting = state.reported(waiting).into_iter().flat_map(|waiting| waiting.approvals);
+                let first = waiting.find(|question| question.session_key == state.chat.key);
+                state.chat.asked_elsewhere = first.map(|question| (question.id, question.request));
             });
         }
         match problem.filter(|_| is_first) {

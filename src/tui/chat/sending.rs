@@ -48,13 +48,21 @@ impl State {
             }
             (_, Some(command)) => self.run_errand(command.trim().into()),
             _ if self.chat.turn.is_some() && !queues && message.files.is_empty() => self.steer(message),
-            _ => {
-                self.chat.queue.push_back(message);
-                self.chat.has_stopped_short = false;
-                self.chat.feed.scroll(Motion::Bottom);
-                self.advance(&self.chat.key.clone());
-            }
+            _ => self.enqueue(message),
         }
+    }
+
+    fn enqueue(&mut self, message: Message) {
+        self.chat.queue.push_back(message);
+        self.chat.has_stopped_short = false;
+        self.chat.feed.scroll(Motion::Bottom);
+        self.advance(&self.chat.key.clone());
+    }
+
+    /// Sends the message that a command stands for, after the turn that is running if there is one.
+    pub(in crate::tui) fn say_in(&mut self, key: String, text: String) {
+        self.open_chat(key);
+        self.enqueue(Message { text, files: Vec::new() });
     }
 
     /// Starts the next queued message once the chat is idle. After a failure, the queue is the user's to send again.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Chat;
 use crate::agent::TurnEvent;
-use crate::approvals::Request;
+use crate::approvals::{Request, Subject};
 use crate::engine::Notify;
 use crate::sessions::{Body, Entry, Status};
 use crate::text::fit;
@@ -24,12 +24,19 @@ pub(super) struct Turn {
     pub thought: Option<BlockId>,
     pub answer: Option<BlockId>,
     pub tools: Vec<(String, BlockId)>,
+    /// The row of each subagent, by its key.
+    pub subagents: Vec<(String, BlockId)>,
 }
 
 impl Turn {
     pub fn new(started: Duration) -> Self {
         Self { started, ..Self::default() }
     }
+}
+
+/// What a question needs of the user.
+pub(super) fn need(request: &Request) -> &'static str {
+    if matches!(request.subject, Subject::Choices(_)) { "Needs your answer" } else { "Needs your approval" }
 }
 
 impl Chat {
@@ -77,6 +84,8 @@ impl Chat {
             }
             TurnEvent::ApprovalAsked { id, request } => turn.questions.push((id, request)),
             TurnEvent::ApprovalClosed { id } => turn.questions.retain(|(open, _)| *open != id),
+            TurnEvent::PlanApproved => self.standing.iter_mut().for_each(|standing| standing.session.planning = false),
+            TurnEvent::Subagent { subagent } => self.show_subagent(subagent),
             TurnEvent::Entry { entry } => self.settle(entry),
             TurnEvent::Usage { totals } => self.standing.iter_mut().for_each(|standing| standing.totals = totals),
             TurnEvent::TurnStarted { session } => {
@@ -124,13 +133,17 @@ impl Chat {
 impl State {
     pub(in crate::tui) fn turn_event(&mut self, key: &str, event: TurnEvent) {
         let (now, is_known) = (self.now, self.chat_mut(key).is_some());
+        // A subagent's news is its row in the parent's chat.
+        let is_subagent = self.parent_of(key).is_some();
+        self.show_activity(key, &event);
         match &event {
             // A turn that a command started, such as `/agent`, may have questions too.
             TurnEvent::TurnStarted { .. } if !is_known => {
                 self.parked.push(Chat::new(key.into(), self.looks.label.clone()))
             }
             TurnEvent::ApprovalClosed { .. } if self.chat_mut(key).is_none_or(|chat| chat.turn.is_none()) => return,
-            TurnEvent::ApprovalAsked { .. } => self.call_attention(key, "needs your approval"),
+            TurnEvent::ApprovalAsked { request, .. } => self.call_attention(key, &need(request).to_lowercase()),
+            _ if is_subagent => {}
             TurnEvent::TurnEnded { session } if session.status == Status::Failed => self.call_attention(key, "failed"),
             TurnEvent::TurnEnded { session } if session.status == Status::Done => self.call_attention(key, "is done"),
             _ => {}
@@ -142,7 +155,7 @@ impl State {
         let Some(chat) = self.chat_mut(key) else { return };
         chat.apply(event, now);
         if let Some(status) = ending {
-            chat.is_unseen = true;
+            chat.is_unseen = !is_subagent;
             chat.has_stopped_short = status != Status::Done;
             self.advance(key);
         }
@@ -150,7 +163,7 @@ impl State {
 
     /// For work that is out of sight.
     fn call_attention(&mut self, key: &str, news: &str) {
-        let is_in_sight = key == self.chat.key && self.areas.chat.is_some();
+        let is_in_sight = key == self.root_chat().key && self.areas.chat.is_some();
         let title = self.chat_mut(key).and_then(|chat| Some(fit(&chat.session()?.title, 40).into_owned()));
         let message = format!("{} {news}", title.map_or("A chat".into(), |title| format!("“{title}”")));
         if !is_in_sight {

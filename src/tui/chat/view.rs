@@ -125,7 +125,7 @@ fn activity(chat: &Chat) -> Option<(&str, Role)> {
     };
     Some(match &turn.retry {
         _ if turn.is_stopping => ("Stopping", Role::Warning),
-        _ if chat.question().is_some() => ("Needs your approval", Role::Warning),
+        _ if let Some((_, request)) = chat.question() => (super::turn::need(request), Role::Warning),
         Some(retry) => (retry, Role::Warning),
         None if turn.answer.is_some() => ("Writing", Role::Accent),
         None if turn.tools.is_empty() => ("Thinking", Role::Accent),
@@ -140,11 +140,13 @@ fn limits(standing: &Standing, room: usize) -> Vec<Span> {
     let place = Span::new(if columns(&place) <= room { place.clone() } else { name() }, Role::Muted);
     let mode = standing.session.mode;
     let mode = (mode != Mode::Default).then(|| Span::new(mode.to_string(), Role::Accent));
+    let planning = standing.session.planning.then(|| Span::new("plan mode", Role::Accent));
+    let subagent = standing.session.is_subagent().then(|| Span::new("subagent", Role::Accent));
     let sandbox = standing.posture.map(|posture| match posture {
         Posture::On => Span::new("sandbox on", Role::Muted),
         Posture::Ask => Span::new("no sandbox, commands ask", Role::Warning),
         Posture::Bypass => Span::new("! sandbox bypassed", Role::Danger),
         Posture::Full => Span::new("! full access", Role::Danger),
     });
-    dotted([Some(place), mode, sandbox].into_iter().flatten())
+    dotted([subagent, Some(place), planning.or(mode), sandbox].into_iter().flatten())
 }

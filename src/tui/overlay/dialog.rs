@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use ratatui::layout::Rect;
 
+use super::picker::WithText;
 use super::{Overlay, Run, WIDTH, centred};
 use crate::text::one_line;
 use crate::tui::canvas::{Canvas, below};
@@ -24,6 +25,8 @@ pub struct Dialog {
     pub(super) chosen: usize,
     /// The approval that it asks for. Such a dialog stands at the foot of the chat, and stays until that is answered.
     pub(super) question: Option<u64>,
+    /// Takes a character that is no choice's letter, as the start of a text.
+    pub(super) typed: Option<WithText>,
 }
 
 impl From<Dialog> for Overlay {
@@ -40,6 +43,7 @@ impl Dialog {
             choices: Vec::new(),
             chosen: 0,
             question: None,
+            typed: None,
         }
     }
 
@@ -123,7 +127,10 @@ impl State {
             Some(index) if dialog.question.is_some() && !self.composer.input.is_empty() => dialog.chosen = index,
             Some(index) => self.choose_in_dialog(index),
             None if typed == 'q' && dialog.choices.is_empty() => self.drop_overlay(),
-            None => return false,
+            None => {
+                let Some(write) = dialog.typed.clone() else { return false };
+                write(self, &typed.to_string());
+            }
         }
         true
     }

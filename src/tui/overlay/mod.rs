@@ -20,6 +20,7 @@ use super::hints::Hints;
 use super::state::State;
 use super::widgets::feed::Feed;
 use super::widgets::{Input, Motion};
+use crate::command::verbs::inbox::Deny;
 
 const WIDTH: u16 = 76;
 
@@ -80,6 +81,9 @@ impl Overlay {
             Self::Form(_) => {
                 &[("accept", "go"), ("next", "next field"), ("move right", "change a choice"), ("close", "back")]
             }
+            Self::Dialog(dialog) if dialog.typed.is_some() => {
+                &[("accept", "choose"), ("close", "decline"), ("cancel", "interrupt")]
+            }
             Self::Dialog(dialog) if dialog.question.is_some() => {
                 &[("accept", "choose"), ("close", "deny"), ("cancel", "interrupt"), ("scroll page-down", "scroll")]
             }
@@ -121,7 +125,7 @@ impl State {
 
     pub(super) fn close_overlay(&mut self) {
         match self.overlays.last().and_then(Overlay::question) {
-            Some(id) => self.deny(id, None),
+            Some(id) => self.call_quietly(&Deny { id, reason: None }),
             None => self.drop_overlay(),
         }
     }

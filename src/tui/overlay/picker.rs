@@ -14,7 +14,7 @@ use crate::view::{Role, Span};
 const MOST_ROWS: usize = 14;
 
 /// Takes a row's label, or what was typed.
-type WithText = Rc<dyn Fn(&mut State, &str)>;
+pub(super) type WithText = Rc<dyn Fn(&mut State, &str)>;
 
 #[derive(Default)]
 pub struct Picker {

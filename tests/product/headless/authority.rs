@@ -93,7 +93,7 @@ fn a_denied_host_names_a_flag_that_works() {
 fn answers_in_a_terminal_are_audited_and_always_can_be_revoked() {
     let (home, model) =
         scripted([shell("rm keep"), shell("touch a"), Step::text("ok"), shell("touch a"), Step::text("ok")]);
-    let dialogue = [("deny: ", "d not that"), ("deny: ", "what"), ("Type o, s, a or d: ", "a")];
+    let dialogue = [("deny: ", "d not that"), ("deny: ", "what"), ("deny: ", "a")];
     let ask = ["agent", "-m", "go", "--permissions", "on"];
     home.in_terminal(&ask, &dialogue);
     assert_holds(&sent_by(&model, "tool")[0], &["denied this: not that"]);

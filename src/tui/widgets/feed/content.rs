@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::command::verbs::sessions::status_mark;
+use crate::command::verbs::sessions::{status_mark, subagent_mark};
 use crate::error::{Code, Error};
 use crate::provider::ToolStatus;
-use crate::sessions::{Body, Entry, Prompt, ToolRecord};
+use crate::sessions::{Body, Entry, Prompt, Subagent, ToolRecord};
 use crate::text::{count, fit, head, one_line, plain, tail};
 use crate::tui::widgets::spinner;
 use crate::view::{Look, Page, Role, Row, Span, View, columns, diff_rows, units, wrap, wrap_exact};
@@ -33,6 +33,8 @@ pub enum Content {
     },
     Running(RunningTool),
     Tool(Box<ToolRecord>),
+    /// Under the call that started it.
+    Subagent(Subagent),
     Notice(String),
     Failure(Error),
     /// A command that was typed in the chat, and its output.
@@ -71,7 +73,10 @@ impl Content {
                     .chain((!text.is_empty()).then_some(Self::Answer { text, streaming: false }))
                     .collect()
             }
-            Body::Tool(record) => vec![Self::Tool(record.into())],
+            Body::Tool(mut record) => {
+                let subagents = std::mem::take(&mut record.subagents).into_iter().map(Self::Subagent);
+                [Self::Tool(record.into())].into_iter().chain(subagents).collect()
+            }
             Body::Notice { message } => vec![Self::Notice(message)],
             Body::Failure(error) => vec![Self::Failure(error)],
         }
@@ -89,7 +94,7 @@ impl Content {
 
     /// Two such blocks need no blank row between them.
     pub(super) fn hugs(&self) -> bool {
-        matches!(self, Self::Running(_) | Self::Tool(_) | Self::Line(_))
+        matches!(self, Self::Running(_) | Self::Tool(_) | Self::Subagent(_) | Self::Line(_))
     }
 
     /// A block that grows past this many rows gets a blank row after it all the same.
@@ -137,6 +142,17 @@ impl Content {
                 [heading].into_iter().chain(last_lines(&tool.tail, width)).collect()
             }
             Self::Tool(record) => tool_rows(record, width, expanded),
+            Self::Subagent(Subagent { title, status, summary, .. }) => {
+                let row = tool_heading(
+                    subagent_mark(*status),
+                    "agent",
+                    title,
+                    summary,
+                    Duration::ZERO,
+                    width.saturating_sub(2),
+                );
+                vec![row.prefixed(Span::padding(2))]
+            }
             Self::Notice(message) => {
                 hanging(Span::decoration("! ", Role::Warning), &[Span::new(message, Role::Muted)], prose)
             }
@@ -229,6 +245,9 @@ fn tool_heading(mark: Span, name: &str, subject: &str, summary: &str, took: Dura
             name.split('_').next().unwrap_or(name)
         }
         "exec_command" => "run",
+        "sessions_spawn" => "start",
+        "ask_user" => "ask",
+        "exit_plan_mode" => "plan",
         other => other,
     };
     let name = format!(" {:5} ", fit(&one_line(name), 24));

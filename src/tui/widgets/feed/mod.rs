@@ -97,6 +97,10 @@ impl Feed {
         self.blocks.get_mut(usize::try_from(id - self.first).ok()?)
     }
 
+    pub fn content(&self, id: BlockId) -> Option<&Content> {
+        self.block(id).map(|block| &block.content)
+    }
+
     /// For changing a block, which is then laid out again.
     pub fn content_mut(&mut self, id: BlockId) -> Option<&mut Content> {
         self.block_mut(id).map(Block::content_mut)
