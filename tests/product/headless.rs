@@ -4,13 +4,16 @@ mod authority;
 mod contract;
 mod failures;
 mod hooks;
+mod inbox;
 mod input;
+mod planning;
 mod processes;
 mod secrets;
 mod sessions;
 mod settings;
 mod setup;
 mod storage;
+mod subagents;
 mod turns;
 mod undo;
 

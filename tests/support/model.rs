@@ -126,6 +126,17 @@ impl MockModel {
         })
     }
 
+    /// Gives each conversation the first script whose words start its first message, however they interleave.
+    pub fn per_task<const N: usize>(scripts: [(&'static str, Vec<Step>); N]) -> Self {
+        Self::answering(move |request| {
+            let messages = request["messages"].as_array().unwrap();
+            let first = messages[1]["content"].as_str().unwrap_or_default();
+            let said = messages.iter().filter(|message| message["role"] == "assistant").count();
+            let script = scripts.iter().find(|(task, _)| first.starts_with(task));
+            script.and_then(|(_, steps)| steps.get(said).cloned()).unwrap_or(Step::http_error(400, "no such step"))
+        })
+    }
+
     pub fn answering(answer: impl Fn(&Value) -> Step + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let state = Arc::new(State {

@@ -9,6 +9,7 @@ use crate::site::{Reply, Site};
 /// A call that succeeds, for each verb that needs arguments.
 const ARGUMENTS: &[(&str, &str)] = &[
     ("agent", "-m hi"),
+    ("plan", "off -s topic"),
     ("sessions show", "topic"),
     ("sessions search", "topic"),
     ("sessions rename", "topic --clear"),
@@ -80,8 +81,8 @@ fn json_is_one_conventional_object_or_one_error() {
         let misspelt = home.error(&[&words[..], &["--no-such-flag"]].concat());
         assert_error(&misspelt, (2, "INVALID_ARGUMENT"), &["--no-such-flag", &format!("agentos {path} --help")]);
         assert_holds(text(&home.json(&[&words[..], &["--help"]].concat())["text"]), &[&format!("agentos {path}")]);
-        // It needs another program, and has a test of its own.
-        if path != "env import" {
+        // They need another program or a question that waits, and have tests of their own.
+        if !["env import", "approvals approve", "approvals deny", "approvals answer"].contains(&path) {
             let output = home.json(&words);
             assert!(output.is_object(), "{path}: {output}");
             assert_conventional(&output);
