@@ -158,6 +158,7 @@ impl State {
             chat.is_unseen = !is_subagent;
             chat.has_stopped_short = status != Status::Done;
             self.advance(key);
+            self.parked.retain(|chat| !is_subagent || chat.key != key || chat.is_busy() || !chat.queue.is_empty());
         }
     }
 

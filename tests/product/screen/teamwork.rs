@@ -122,6 +122,6 @@ fn the_screen_answers_a_question_that_another_process_asked() {
     let mut other = Pty::start(&home, &[AGENTOS, "agent", "-m", "go"]);
     other.wait_for("your own answer:");
     let mut pty = Pty::workstation(&home, &[]);
-    pty.send("\x1bi").wait_for("Which colour?").send("\r").wait_for("1  red").send("1").wait_for("Red it is.");
+    pty.send("\x1bi").wait_for("Which colour?").send("\r").wait_for("1 red").send("1").wait_for("Red it is.");
     assert_eq!(other.wait_for("no longer waiting").exit_code(), 0);
 }

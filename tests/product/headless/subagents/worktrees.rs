@@ -54,7 +54,7 @@ fn work_comes_back_as_branches_and_the_users_checkout_is_untouched() {
 
 #[test]
 fn an_interrupt_keeps_the_work_and_the_parents_files_are_out_of_reach() {
-    let steps = vec![write("../../app/main.txt", "theirs"), write("new", "half done"), Step::stall_after("still")];
+    let steps = vec![write("../../theirs", ""), write("new", "half done"), Step::stall_after("still")];
     let (home, model) = team([("go", vec![in_worktrees(&["child"])]), ("child", steps)]);
     home.commit_project();
     let permissions = home.unasked();
