@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::verbs::{
     agent, approvals, chat, config, env, help, inbox, logs, onboard, prompts, sandbox, screen, search, session_files,
-    sessions, undo, workspace,
+    sessions, subagents, undo, workspace,
 };
 use super::{Action, Call, Command, Console, Context, Output, Present, Reach, Spec};
 use crate::error::{Code, Error, Result};
@@ -25,6 +25,7 @@ pub static VERBS: &[Verb] = &[
     verb::<sessions::List>(),
     verb::<sessions::Show>(),
     verb::<sessions::Search>(),
+    verb::<subagents::Subagents>(),
     verb::<sessions::Rename>(),
     verb::<chat::Resume>(),
     verb::<chat::Fork>(),

@@ -114,6 +114,7 @@ impl Tool for Spawn {
         let turn = self.engine.live_if_any(&self.session_key).and_then(|live| lock(&live.questions.turn).clone());
         let turn = turn.ok_or_else(|| Error::internal("subagents were asked for outside a turn"))?;
         self.admit(&tasks, &turn.lineage, cx)?;
+        let sessions = self.engine.sessions()?;
         let children = self.prepare(tasks, &turn.lineage, cx).await?;
         let slots = Semaphore::new(self.settings.max_parallel);
         let ended = join_all(children.iter().map(|child| self.follow(child, &slots, &turn, cx))).await;
@@ -131,7 +132,8 @@ impl Tool for Spawn {
                 text += &format!("\n[{left}]");
                 row.summary.extend(left.place().map(|place| format!(" · {place}")));
                 turn.lineage.publish(&self.engine, TurnEvent::Subagent { subagent: row.clone() });
-                self.engine.sessions()?.adjust(child.session, &cx.policy.workspace, None)?;
+                // So that it can still be read and continued. The operator may have deleted it meanwhile.
+                let _ = sessions.adjust(child.session, &cx.policy.workspace, None);
             }
             reports.push(text);
             subagents.push(row);

@@ -104,7 +104,7 @@ impl Worktree {
         let link = crate::files::read_text(&self.checkout.join(".git"))?.unwrap_or_default();
         let records = link.strip_prefix("gitdir:").map(|path| self.checkout.join(path.trim()));
         let records = records.filter(|path| path.ends_with(Path::new("worktrees").join(&self.name)));
-        for folder in records.iter().chain([&self.checkout]) {
+        for folder in records.iter().chain([&self.checkout]).filter(|folder| folder.exists()) {
             std::fs::remove_dir_all(folder).cannot("remove", folder.display())?;
         }
         let folder = self.checkout.parent().filter(|folder| !folder.is_symlink());

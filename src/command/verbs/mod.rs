@@ -15,6 +15,7 @@ pub mod screen;
 pub mod search;
 pub mod session_files;
 pub mod sessions;
+pub mod subagents;
 pub mod undo;
 pub mod workspace;
 

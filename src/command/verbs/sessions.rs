@@ -28,9 +28,6 @@ arguments! {
         /// Only this channel's, such as cli or subagent.
         #[arg(long)]
         pub channel: Option<String>,
-        /// Only the subagents of this session.
-        #[arg(long, value_name = "KEY")]
-        pub subagents_of: Option<String>,
         /// Only those active since a date, a time, or a span such as 2h or 7d.
         #[arg(long, value_name = "WHEN", value_parser = since)]
         pub since: Option<Timestamp>,
@@ -125,9 +122,8 @@ impl Command for List {
 
     async fn run(self, cx: &Context) -> Result<Listing> {
         let (search, agent, channel) = (self.search.as_deref(), self.agent.as_deref(), self.channel.as_deref());
-        let parent = self.subagents_of.map(|typed| cx.session(&typed)).transpose()?;
-        let (subagents_of, workspace) = (parent.as_ref().map(|parent| parent.key.as_str()), cx.scope());
-        let filter = Filter { search, agent, channel, status: self.status, since: self.since, workspace, subagents_of };
+        let (status, since, workspace) = (self.status, self.since, cx.scope());
+        let filter = Filter { search, agent, channel, status, since, workspace, subagents_of: None };
         Ok(Listing { sessions: cx.engine.sessions()?.list(&filter, self.limit.unwrap_or(DEFAULT_LIMIT))? })
     }
 }

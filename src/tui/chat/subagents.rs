@@ -3,15 +3,14 @@
 use super::Chat;
 use crate::agent::TurnEvent;
 use crate::approvals::Request;
-use crate::command::verbs::sessions::{List, subagent_mark};
+use crate::command::verbs::sessions::subagent_mark;
+use crate::command::verbs::subagents::Subagents;
 use crate::sessions::{Status, Subagent};
 use crate::text::{head, one_line};
 use crate::tui::overlay::Picker;
 use crate::tui::state::{FeedId, State};
 use crate::tui::widgets::feed::{BlockId, Content, Point};
 use crate::tui::widgets::list::Item;
-
-const MOST_LISTED: usize = 200;
 
 impl Chat {
     /// Whether its running turn has started any.
@@ -85,8 +84,7 @@ impl State {
     }
 
     pub(in crate::tui) fn open_subagents(&mut self) {
-        let list = List { subagents_of: Some(self.chat.key.clone()), limit: Some(MOST_LISTED), ..List::default() };
-        self.call(&list, |state, listing| {
+        self.call(&Subagents { session: self.chat.key.clone(), limit: None }, |state, listing| {
             let Some(listing) = state.reported(listing) else { return };
             if listing.sessions.is_empty() {
                 return state.say("This chat has started no subagent");

@@ -12,6 +12,7 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("plan", "off -s topic"),
     ("sessions show", "topic"),
     ("sessions search", "topic"),
+    ("sessions subagents", "topic"),
     ("sessions rename", "topic --clear"),
     ("sessions resume", "topic"),
     ("sessions fork", "topic --name copy"),

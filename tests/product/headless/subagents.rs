@@ -75,7 +75,7 @@ fn subagents_stay_out_of_the_users_lists_and_go_with_their_chat() {
     assert_eq!(home.json(&["sessions", "search", "hidden"])["sessions"], json!([]));
     assert_eq!(home.json(&["sessions", "show", "survey"])["title"], "survey it");
 
-    let key = home.json(&["sessions", "list", "--subagents-of", "survey it"])["sessions"][0]["key"].take();
+    let key = home.json(&["sessions", "subagents", "survey it"])["sessions"][0]["key"].take();
     assert_holds(&home.run(&["sessions", "show", "survey it"]).ok(), &[text(&key)]);
     assert_holds(&home.run(&["sessions", "show", text(&key)]).ok(), &["Subagent of", "hidden words"]);
     let kept = home.json(&["reset", "--key", "survey it"])["previousKey"].take();

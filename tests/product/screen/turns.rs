@@ -76,7 +76,8 @@ fn a_question_is_denied_with_a_reason_or_with_escape() {
     let mut rig = rig();
     rig.begin_turn("go").ask("ls").wait(600).keys("duse the mirror<enter>");
     assert_eq!(rig.last_call(), ("approvals.deny", &json!({"id": 7, "reason": "use the mirror"})));
-    assert_eq!(rig.keys("<esc>").last_call().1["reason"], json!(null));
+    rig.answer(Err(Error::new(Code::Io, "no answer"))).shows("use the mirror").shows("no answer");
+    assert_eq!(rig.keys("<esc><esc>").last_call().1["reason"], json!(null));
 }
 
 #[test]
