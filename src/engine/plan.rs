@@ -8,9 +8,12 @@ use crate::agent::TurnEvent;
 use crate::approvals::{Decision, Mode, Request, Subject};
 use crate::error::{Code, Error, Result};
 use crate::sessions::{Attachment, Content, Session};
+use crate::text::head;
 use crate::tools::{AnyTool, Output, Tool, ToolContext};
 
 const LONGEST_PLAN: usize = 40_000;
+/// A call's row keeps no more than this, and must say where it was cut.
+const SHOWN_AFTERWARDS: usize = 1990;
 const REMINDER: &str = "The session is in plan mode: files cannot change, and commands can only read. \
     The user wants a plan for this request first, presented with exit_plan_mode.";
 
@@ -53,7 +56,8 @@ impl Tool for ExitPlanMode {
     const READ_ONLY: bool = false;
 
     fn subject(args: &Args) -> String {
-        args.plan.clone()
+        let shown = head(&args.plan, SHOWN_AFTERWARDS);
+        format!("{shown}{}", if shown.len() < args.plan.len() { "…" } else { "" })
     }
 
     async fn run(&self, Args { plan }: Args, cx: &ToolContext) -> Result<Output> {

@@ -79,7 +79,7 @@ fn a_subagent_opens_from_its_row_by_click_and_by_key_also_after_a_restart() {
     let row = rig.find("Check the cart");
     rig.click(row).shows("The cart is sound.").shows("alt-u back").keys("<alt-u>").shows("Both hold.");
     rig.keys("<alt-a>tax<enter>").shows("The tax is sound.").keys("<alt-u>");
-    rig.keys("<ctrl-s>Gkko").shows("The tax is sound.").keys("<alt-u><alt-2>").hides("Check the cart   ");
+    rig.keys("<ctrl-s>Gkko").shows("The tax is sound.").keys("<alt-u><alt-2>").shows("Sessions · 1");
     assert_eq!(rig.call(&Recall::default()).unwrap().history, ["go"]);
 }
 
@@ -109,7 +109,7 @@ fn a_plan_a_subagents_question_and_an_interrupt_on_a_real_terminal() {
     let mut pty = Pty::workstation(&home, &[]);
     pty.send("/plan paint\r").wait_for("Approve, and start").send("y");
     pty.wait_for("Subagent “Painter”: Which colour?").send("2").wait_for("sandbox on");
-    assert!(!pty.screen().contains("plan mode · sandbox"));
+    assert!(!pty.screen().contains("plan mode · sandbox") && pty.screen().contains("1. Paint the shed"));
     pty.send("\x1ba").wait_for("Subagents").send("\r").wait_for("Painting it now");
     pty.send("\x1bu").wait_for("open a subagent").send("\x03").wait_for("⊘ agent Painter · interrupted");
     assert!(model.requests().pop().unwrap().to_string().contains("answer: blue"));

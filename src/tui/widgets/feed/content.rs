@@ -278,6 +278,14 @@ fn tool_heading(mark: Span, name: &str, subject: &str, summary: &str, took: Dura
 
 fn tool_rows(record: &ToolRecord, width: usize, expanded: bool) -> Vec<Row> {
     let took = Duration::from_millis(record.duration_ms);
+    if record.name == "exit_plan_mode" {
+        let heading = tool_heading(status_mark(record.result.status), &record.name, &record.summary, "", took, width);
+        let plan = View::Markdown(record.subject.clone()).rows(Page { width: width.saturating_sub(2), wraps: true });
+        return [heading]
+            .into_iter()
+            .chain(guttered("  ", folded(plan, if expanded { usize::MAX } else { FOLDED_MESSAGE })))
+            .collect();
+    }
     let mut rows = vec![tool_heading(
         status_mark(record.result.status),
         &record.name,
