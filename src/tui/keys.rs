@@ -11,6 +11,8 @@ use crate::view::Role;
 
 /// No question opens within this time of a key, so that a word being typed cannot answer it.
 const TYPING_PAUSE: Duration = Duration::from_millis(500);
+/// The same, in the middle of a message.
+const THINKING_PAUSE: Duration = Duration::from_millis(1500);
 const FILTER_PAUSE: Duration = Duration::from_millis(40);
 const LEAVING_TIME: Duration = Duration::from_secs(2);
 
@@ -58,9 +60,23 @@ impl State {
     }
 
     pub(super) fn press(&mut self, key: Key) {
-        if !self.asks_question() {
-            self.restart(Timer::Quiet, TYPING_PAUSE);
+        let is_for_question = |line: &str| {
+            ["move up", "move down", "next", "close", "cancel"].contains(&line) || line.starts_with("scroll")
+        };
+        if self.question_is_passive()
+            && !matches!(self.looks.keymap.lookup(self.contexts(), &[key]), Lookup::Run(line) if is_for_question(line))
+        {
+            self.drop_overlay();
         }
+        self.take_key(key);
+        self.note_typing();
+    }
+
+    pub(super) fn note_typing(&mut self) {
+        self.restart(Timer::Quiet, if self.composer.input.is_empty() { TYPING_PAUSE } else { THINKING_PAUSE });
+    }
+
+    fn take_key(&mut self, key: Key) {
         self.read_has_failed = false;
         // An error stays while its reader sets about it.
         if self.toast.first().is_some_and(|start| start.look.role != Role::Danger) {
@@ -110,10 +126,14 @@ impl State {
     }
 
     pub(super) fn paste(&mut self, text: &str) {
+        if self.asks_question() {
+            self.drop_overlay();
+        }
         match self.focus() {
             Focus::Pane(Pane::Chat) => self.paste_into_composer(text),
             _ => self.edit(|input| input.insert(crate::text::head(text, 64 << 10))),
         }
+        self.note_typing();
     }
 
     /// Changes the text that has the keyboard, and then whatever depends on that text.

@@ -73,6 +73,8 @@ pub enum Timer {
     Filter,
     /// Typing has paused, so a question may take the keyboard.
     Quiet,
+    /// No more has followed the letter that was typed at a question.
+    Answer,
     /// A second cancel would quit.
     Leaving,
 }

@@ -80,6 +80,7 @@ impl State {
             }
             Timer::Data => self.refresh(),
             Timer::Filter => self.refresh_pane(self.pane),
+            Timer::Answer => self.answer_by_letter(),
             Timer::Quiet | Timer::Leaving => {}
         }
     }

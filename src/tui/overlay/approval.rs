@@ -99,7 +99,7 @@ impl State {
             Subject::Choices(choices) => question_dialog(*id, request, choices),
             _ => call_dialog(*id, request),
         };
-        dialog.question = open;
+        (dialog.question, dialog.chosen) = (open, self.composer.input.is_empty().then_some(0));
         self.overlays.push(dialog.into());
     }
 

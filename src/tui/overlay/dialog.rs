@@ -1,6 +1,7 @@
 //! A text to read, and perhaps choices under it.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use ratatui::layout::Rect;
 
@@ -9,20 +10,25 @@ use super::{Overlay, Run, WIDTH, centred};
 use crate::text::one_line;
 use crate::tui::canvas::{Canvas, below};
 use crate::tui::layout::{inside, split_off};
-use crate::tui::state::{FeedId, State};
+use crate::tui::state::{FeedId, State, Timer};
 use crate::tui::widgets::Motion;
 use crate::tui::widgets::feed::{Content, Feed};
 use crate::tui::widgets::list::{self, Item};
 use crate::view::{Role, Span, View};
 
 const WIDEST_PAGE: u16 = 124;
+/// A letter answers a question unless another follows within this time.
+const WORD_PAUSE: Duration = Duration::from_millis(450);
 
 pub struct Dialog {
     pub body: Feed,
     title: String,
     /// Each with the letter that takes it.
     pub(super) choices: Vec<(char, Item, Run)>,
-    pub(super) chosen: usize,
+    /// `None` while a half-typed message still has the keyboard.
+    pub(super) chosen: Option<usize>,
+    /// A choice's letter was typed at a question, and may yet turn out to start a word.
+    letter: Option<char>,
     /// The approval that it asks for. Such a dialog stands at the foot of the chat, and stays until that is answered.
     pub(super) question: Option<u64>,
     /// Takes a character that is no choice's letter, as the start of a text.
@@ -41,7 +47,8 @@ impl Dialog {
             body: Feed::page(Content::Plain(view)),
             title: one_line(title),
             choices: Vec::new(),
-            chosen: 0,
+            chosen: Some(0),
+            letter: None,
             question: None,
             typed: None,
         }
@@ -88,9 +95,11 @@ impl Dialog {
     }
 
     pub(super) fn go(&mut self, motion: Motion) {
-        match self.choices.len() {
-            0 => self.body.scroll(motion),
-            length => self.chosen = list::moved(self.chosen, length, motion).unwrap_or(self.chosen),
+        self.letter = None;
+        match (self.choices.len(), self.chosen) {
+            (0, _) => self.body.scroll(motion),
+            (_, None) => self.chosen = Some(0),
+            (length, Some(chosen)) => self.chosen = list::moved(chosen, length, motion).or(self.chosen),
         }
     }
 
@@ -99,7 +108,7 @@ impl Dialog {
         canvas.panel(area, &[Span::new(&self.title, Role::Text)], role);
         state.draw_feed(canvas, FeedId::Overlay, &self.body);
         let items: Vec<_> = self.choices.iter().map(|(_, item, _)| item).collect();
-        list::draw(canvas, self.split(area).1, &items, self.chosen, None);
+        list::draw(canvas, self.split(area).1, &items, self.chosen.unwrap_or(items.len()), None);
         // What is approved must never seem shorter than it is.
         let more = match self.body.overflow() {
             (_, true) => "↓ more below",
@@ -112,26 +121,50 @@ impl Dialog {
 
 impl State {
     pub(super) fn choose_in_dialog(&mut self, index: usize) {
-        let Some(Overlay::Dialog(dialog)) = self.overlays.last() else { return };
+        let Some(Overlay::Dialog(dialog)) = self.overlays.last_mut() else { return };
         let run = dialog.choices.get(index).map(|(.., run)| run.clone());
+        dialog.letter = None;
         if dialog.question.is_none() {
             self.overlays.pop();
         }
+        // The second half of a double press must not answer the next question.
+        self.note_typing();
         run.inspect(|run| run(self));
     }
 
-    /// While a message is half typed, a letter may belong to it, so it only moves the choice.
+    /// A question opens unasked, so what is typed at it may be the start of a message.
     pub(super) fn type_in_dialog(&mut self, typed: char) -> bool {
         let Some(Overlay::Dialog(dialog)) = self.overlays.last_mut() else { return false };
-        match dialog.choices.iter().position(|(letter, ..)| *letter == typed) {
-            Some(index) if dialog.question.is_some() && !self.composer.input.is_empty() => dialog.chosen = index,
-            Some(index) => self.choose_in_dialog(index),
-            None if typed == 'q' && dialog.choices.is_empty() => self.drop_overlay(),
-            None => {
-                let Some(write) = dialog.typed.clone() else { return false };
-                write(self, &typed.to_string());
+        let before = dialog.letter.take();
+        let choice = dialog.choices.iter().position(|(letter, ..)| *letter == typed).filter(|_| before.is_none());
+        let text: String = before.into_iter().chain([typed]).collect();
+        match (choice, dialog.question, dialog.typed.clone()) {
+            (Some(index), None, _) => self.choose_in_dialog(index),
+            (Some(index), Some(_), _) => {
+                (dialog.chosen, dialog.letter) = (Some(index), Some(typed));
+                self.restart(Timer::Answer, WORD_PAUSE);
             }
+            (None, _, Some(write)) => write(self, &text),
+            (None, Some(_), None) => {
+                self.drop_overlay();
+                self.edit(|input| input.insert(&text));
+            }
+            (None, None, None) if typed == 'q' && dialog.choices.is_empty() => self.drop_overlay(),
+            (None, None, None) => return false,
         }
         true
+    }
+
+    pub(in crate::tui) fn answer_by_letter(&mut self) {
+        if let Some(Overlay::Dialog(dialog)) = self.overlays.last()
+            && let Some(chosen) = dialog.letter.and(dialog.chosen)
+        {
+            self.choose_in_dialog(chosen);
+        }
+    }
+
+    /// Whether a question is on show, but the half-typed message under it has the keyboard.
+    pub(in crate::tui) fn question_is_passive(&self) -> bool {
+        matches!(self.overlays.last(), Some(Overlay::Dialog(dialog)) if dialog.chosen.is_none())
     }
 }

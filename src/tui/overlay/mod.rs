@@ -84,6 +84,9 @@ impl Overlay {
             Self::Dialog(dialog) if dialog.typed.is_some() => {
                 &[("accept", "choose"), ("close", "decline"), ("cancel", "interrupt")]
             }
+            Self::Dialog(dialog) if dialog.chosen.is_none() => {
+                &[("move down", "to answer, or type on"), ("close", "deny")]
+            }
             Self::Dialog(dialog) if dialog.question.is_some() => {
                 &[("accept", "choose"), ("close", "deny"), ("cancel", "interrupt"), ("scroll page-down", "scroll")]
             }
@@ -134,7 +137,7 @@ impl State {
         match self.overlays.last() {
             Some(Overlay::Picker(_)) => self.pick(false),
             Some(Overlay::Form(_)) => self.submit_form(),
-            Some(Overlay::Dialog(dialog)) => self.choose_in_dialog(dialog.chosen),
+            Some(Overlay::Dialog(dialog)) => dialog.chosen.into_iter().for_each(|chosen| self.choose_in_dialog(chosen)),
             None => {}
         }
     }

@@ -65,9 +65,11 @@ impl Modes {
     pub fn lend<T>(&self, borrower: impl FnOnce() -> T) -> T {
         extern "C" fn pass(_: libc::c_int) {}
         give_back();
-        let result = handling(Signal::SIGINT, SigHandler::Handler(pass), || {
-            handling(Signal::SIGTSTP, SigHandler::SigDfl, borrower)
-        });
+        // We take the terminal again by ourselves, so being continued needs no answer either.
+        let stoppable = || {
+            handling(Signal::SIGTSTP, SigHandler::SigDfl, || handling(Signal::SIGCONT, SigHandler::SigDfl, borrower))
+        };
+        let result = handling(Signal::SIGINT, SigHandler::Handler(pass), stoppable);
         self.enter();
         result
     }

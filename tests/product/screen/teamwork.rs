@@ -44,7 +44,7 @@ fn a_question_is_answered_by_digit_by_click_or_by_typing() {
     let mut rig = rig();
     rig.begin_turn("go").put("Which colour?", Subject::Choices(vec!["red".into(), "blue".into()]));
     assert_eq!(rig.state.next_wake(), None);
-    assert_eq!(rig.keys("2").last_call(), ("approvals.answer", &json!({"id": 7, "text": ["blue"]})));
+    assert_eq!(rig.keys("2").wait(600).last_call(), ("approvals.answer", &json!({"id": 7, "text": ["blue"]})));
     let red = rig.find("red");
     assert_eq!(rig.click(red).last_call().1["text"], json!(["red"]));
     assert_eq!(rig.keys("green 2<enter>").shows("Which colour?").last_call().1["text"], json!(["green 2"]));
@@ -92,7 +92,7 @@ fn a_running_subagent_shows_its_work_takes_questions_and_never_rings() {
     let row = rig.turn_of(&child, started).shows("Scout · read_file a.rs").find("Scout");
     rig.click(row).shows("read  a.rs").ask("ls").wait(600).shows("Needs approval");
     assert_eq!(rig.state.next_wake(), None);
-    assert_eq!(rig.keys("o").last_call().0, "approvals.approve");
+    assert_eq!(rig.keys("o").wait(600).last_call().0, "approvals.approve");
     rig.turn(TurnEvent::ApprovalClosed { id: 7 }).keys("<alt-u>").event(Event::Focus(false));
     rig.turn_of(&child, TurnEvent::TurnEnded { session: child.clone() }).hides("•");
     assert_eq!(rig.notified, Vec::<String>::new());

@@ -52,29 +52,31 @@ fn a_retry_takes_back_what_was_streamed() {
 }
 
 #[test]
-fn a_question_waits_for_typing_to_pause_and_a_half_typed_word_cannot_answer_it() {
+fn a_half_typed_message_keeps_the_keyboard_until_an_arrow_moves_to_the_question() {
     let mut rig = rig();
-    rig.begin_turn("go")
-        .keys("pl")
-        .ask("curl x\rls")
-        .keys("ea")
-        .wait(300)
-        .keys("s")
-        .shows("Needs your approval")
-        .hides("Always");
-    rig.wait(600).shows("curl x\\rls").keys("a");
+    rig.begin_turn("go").keys("wait, ").ask("curl x\rls").wait(600).shows("Needs your approval").hides("Always");
+    rig.wait(1000).shows("curl x\\rls").keys("a").wait(2000).keys("s<enter>");
+    assert_eq!((rig.held.len(), &rig.last_call().1["message"]), (1, &json!("wait, as")));
+    rig.keys("more").wait(2000).keys("<down>a<enter>");
+    assert_eq!(rig.last_call(), ("approvals.approve", &json!({"id": 7, "session": false, "always": true})));
+    rig.turn(TurnEvent::ApprovalClosed { id: 7 }).shows("› more");
+}
+
+#[test]
+fn a_word_a_paste_or_a_double_press_does_not_answer_a_question() {
+    let mut rig = rig();
+    rig.begin_turn("go").ask("ls").wait(600).keys("a").wait(200).keys("lso").wait(600).shows("› also").keys("<ctrl-u>");
+    rig.wait(600).shows("Always").event(Event::Paste("so".into())).shows("› so").keys("<ctrl-u>");
     assert!(rig.held.is_empty());
-    assert_eq!(
-        rig.keys("<enter>").last_call(),
-        ("approvals.approve", &json!({"id": 7, "session": false, "always": true}))
-    );
-    rig.turn(TurnEvent::ApprovalClosed { id: 7 }).shows("› pleas");
+    rig.wait(600).keys("<enter>").turn(TurnEvent::ApprovalClosed { id: 7 }).ask("rm x").wait(150).keys("<enter>");
+    assert_eq!(rig.held.len(), 1);
+    assert_eq!(rig.wait(600).keys("s").wait(600).last_call().1["session"], true);
 }
 
 #[test]
 fn a_question_is_denied_with_a_reason_or_with_escape() {
     let mut rig = rig();
-    rig.begin_turn("go").ask("ls").wait(600).keys("duse the mirror<enter>");
+    rig.begin_turn("go").ask("ls").wait(600).keys("d").wait(600).keys("use the mirror<enter>");
     assert_eq!(rig.last_call(), ("approvals.deny", &json!({"id": 7, "reason": "use the mirror"})));
     rig.answer(Err(Error::new(Code::Io, "no answer"))).shows("use the mirror").shows("no answer");
     assert_eq!(rig.keys("<esc><esc>").last_call().1["reason"], json!(null));
