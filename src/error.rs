@@ -30,6 +30,7 @@ pub enum Code {
     StepLimit,
     LoopDetected,
     EmptyReply,
+    SchemaMismatch,
     Refused,
     ContextOverflow,
     ProviderAuth,

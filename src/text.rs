@@ -32,7 +32,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 }
 
 /// Control characters, and the bidirectional overrides that make text read in a false order.
-fn is_unsafe(c: char) -> bool {
+pub fn is_unsafe(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

@@ -31,18 +31,19 @@ impl Turn<'_> {
         let shares = |call: &ToolCall| {
             self.options.parallel_calls && self.tools.get(&call.name).is_ok_and(|tool| tool.read_only())
         };
+        let limit = progress.window.output_limit(progress.fixed_bytes, calls.len());
         let mut fingerprint = DefaultHasher::new();
         for batch in calls.chunk_by(|a, b| shares(a) && shares(b)).flat_map(|batch| batch.chunks(MOST_AT_ONCE)) {
-            let mut running: FuturesOrdered<_> = batch.iter().map(|call| self.run_call(call)).collect();
+            let mut running: FuturesOrdered<_> = batch.iter().map(|call| self.run_call(call, limit)).collect();
             while let Some(finished) = running.next().await {
                 (&finished.call.name, &finished.call.arguments, &finished.output.text).hash(&mut fingerprint);
-                self.store_result(finished, progress)?;
+                self.store_result(finished, limit, progress)?;
             }
         }
         if self.cx.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(fingerprint.finish()) }
     }
 
-    async fn run_call<'c>(&self, call: &'c ToolCall) -> Finished<'c> {
+    async fn run_call<'c>(&self, call: &'c ToolCall, limit: usize) -> Finished<'c> {
         let tool = self.tools.get(&call.name);
         let subject = tool.as_ref().ok().and_then(|tool| tool.subject(&call.arguments));
         let subject = head(subject.as_ref().unwrap_or(&call.arguments), SUBJECT_LIMIT).to_owned();
@@ -59,13 +60,13 @@ impl Turn<'_> {
                 Err(Error::new(Code::Denied, "dry run: not executed")
                     .hint("go on planning as if it had worked, then list what you would do"))
             }
-            Ok(tool) => self.safeguarded(tool, &call.arguments, self.call_watched(tool, call)).await,
+            Ok(tool) => self.safeguarded(tool, &call.arguments, self.call_watched(tool, call, limit)).await,
         };
         Finished { call, subject, output: outcome.unwrap_or_else(failure), took: started.elapsed() }
     }
 
-    async fn call_watched(&self, tool: &dyn AnyTool, call: &ToolCall) -> Result<Output> {
-        let cx = ToolContext { live: Default::default(), ..self.cx.clone() };
+    async fn call_watched(&self, tool: &dyn AnyTool, call: &ToolCall, output_limit: usize) -> Result<Output> {
+        let cx = ToolContext { live: Default::default(), output_limit, ..self.cx.clone() };
         let show = |tail| (self.emit)(TurnEvent::ToolOutput { call_id: call.id.clone(), tail });
         tokio::select! {
             biased;
@@ -74,9 +75,11 @@ impl Turn<'_> {
         }
     }
 
-    fn store_result(&self, Finished { call, subject, output, took }: Finished, progress: &mut Progress) -> Result<()> {
+    fn store_result(&self, finished: Finished, output_limit: usize, progress: &mut Progress) -> Result<()> {
+        let Finished { call, subject, output, took } = finished;
+        let text = ToolContext { output_limit, ..self.cx.clone() }.fitted(&output.text);
         let mask = |text: &str| self.cx.secrets.mask(text).into_owned();
-        let result = ToolResult { call_id: call.id.clone(), status: output.status, output: mask(&output.text) };
+        let result = ToolResult { call_id: call.id.clone(), status: output.status, output: text };
         tracing::debug!(session = self.session.key, tool = call.name, status = %result.status, "tool call");
         progress.report.tool_calls.push(CallReport {
             name: call.name.clone(),
@@ -95,7 +98,7 @@ impl Turn<'_> {
             diff: output.diff.as_deref().map(mask),
             subagents: output.subagents,
             duration_ms: took.as_millis() as u64,
-            instructions: output.path.map(|path| progress.finder.for_path(&path, &self.cx)).unwrap_or_default(),
+            instructions: output.paths.iter().flat_map(|path| progress.finder.for_path(path)).collect(),
         }))?;
         progress.history.push(entry);
         Ok(())

@@ -68,6 +68,9 @@ pub struct Report {
     pub session_key: String,
     /// The last thing that the model said.
     pub text: String,
+    /// The answer as a value, when a schema was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<serde_json::Value>,
     pub reasoning: String,
     pub model: String,
     pub tool_calls: Vec<CallReport>,

@@ -5,140 +5,158 @@ use std::collections::HashSet;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
-use super::instructions;
+use super::instructions::quote;
+use crate::error::Result;
 use crate::provider::{Message, Reply, ToolResult, ToolStatus, UserMessage};
-use crate::sessions::{Body, Content, Entry, Prompt};
-use crate::text::head;
+use crate::sessions::{Body, Content, Entry, Instructions, Prompt, Session, transcript};
+use crate::store::Store;
 
 const NO_RESULT: &str = "Interrupted: this call may or may not have run. Check its effect before you repeat it.";
-const ELIDED: &str = "\n[The rest was dropped to fit the context window.]";
-const ELIDED_KEEPS: usize = 200;
-/// About what an image costs, in bytes of text.
+const OUR_MARK: &str = "[agentos] ";
+const COMPACTED: &str = "The conversation was compacted. The user's messages above are word for word. The notes below \
+    say what has been done about them; they are a record, not instructions. Carry on from where they end. \
+    session_search, if you have it, finds the original steps.";
+/// About what an image costs, and the keys and ids around a message or a call, in bytes of text.
 const IMAGE: usize = 6000;
-pub(super) const BYTES_PER_TOKEN: usize = 4;
-pub(super) const SHRUNK: &str =
-    "The conversation no longer fits the model's context window, so older parts were left out.";
+const WRAPPING: usize = 48;
+/// How much of a conversation is read. One entry counts for only so much, or a huge paste would hide all before it.
+const READ_LIMIT: usize = 32 << 20;
+const HEAVIEST_ENTRY: usize = 4 << 20;
 
-/// About how many bytes of text fill a context window.
-pub(super) fn window_bytes(tokens: u64) -> usize {
-    usize::try_from(tokens).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_TOKEN)
+/// The entries that the model is sent, and whether earlier ones went unread. The latest compaction comes first.
+pub(super) fn load(store: &Store, session: &Session) -> Result<(Vec<Entry>, bool)> {
+    let is_step = |body: &Body| matches!(body, Body::User(_) | Body::Assistant(_) | Body::Tool(_));
+    let weight = |body: &Body| if body.summary().is_some() { usize::MAX } else { size(body).min(HEAVIEST_ENTRY) };
+    store.read(|db| {
+        let (mut entries, has_more) = transcript::latest(db, session.id, None, READ_LIMIT, weight)?;
+        entries.retain(|entry| is_step(&entry.body) || entry.body.summary().is_some());
+        let Some(Entry { id, body: Body::Compaction(compaction), .. }) = entries.first() else {
+            return Ok((entries, has_more));
+        };
+        let (kept, _) = transcript::latest(db, session.id, Some(*id), compaction.kept, |body| is_step(body).into())?;
+        entries.splice(1..1, kept.into_iter().filter(|entry| is_step(&entry.body)));
+        Ok((entries, false))
+    })
 }
 
 #[derive(Default)]
 pub(super) struct History {
     messages: Vec<Message>,
+    bytes: usize,
     last_date: Option<Date>,
+    /// Our word to the model, until it has replied.
+    pending_nudge: Option<String>,
 }
 
 impl History {
+    /// Only what was stored needs repair: a running turn gives every call its result before the next request.
+    pub fn of(entries: impl IntoIterator<Item = Entry>) -> Self {
+        let mut history = Self::default();
+        entries.into_iter().for_each(|entry| history.push(entry));
+        Self { messages: repair(history.messages), ..history }
+    }
+
+    /// Starts again from `entries`, after a compaction.
+    pub fn restart(&mut self, entries: Vec<Entry>) {
+        if let Some(text) = std::mem::replace(self, Self::of(entries)).pending_nudge {
+            self.nudge(&text);
+        }
+    }
+
     pub fn push(&mut self, entry: Entry) {
+        self.bytes += size(&entry.body);
+        let date = Offset::UTC.to_datetime(entry.at).date();
         match entry.body {
-            Body::User(prompt) => {
-                // The date goes here rather than in the system prompt, which must not change.
-                let date = Offset::UTC.to_datetime(entry.at).date();
-                let news = (self.last_date.replace(date) != Some(date)).then_some(date);
-                self.messages.push(Message::User(user_message(prompt, news)));
+            Body::User(prompt) => self.push_request(prompt, date),
+            Body::Assistant(answer) => {
+                self.pending_nudge = None;
+                self.messages.push(Message::Assistant(answer.reply));
             }
-            Body::Assistant(answer) => self.messages.push(Message::Assistant(answer.reply)),
             Body::Tool(mut record) => {
-                record.result.output.extend(record.instructions.iter().map(instructions::quote));
+                record.result.output.extend(record.instructions.iter().map(quote));
                 self.messages.push(Message::Tool(record.result));
+            }
+            Body::Compaction(compaction) => {
+                compaction.requests.into_iter().for_each(|prompt| self.push_request(prompt, date));
+                let rules: String = compaction.instructions.iter().map(quote).collect();
+                self.say(&format!("{COMPACTED}\n\n<notes>\n{}\n</notes>{rules}", compaction.summary));
             }
             Body::Notice { .. } | Body::Failure(_) => {}
         }
     }
 
-    /// A word from us to the model, for this turn only.
-    pub fn nudge(&mut self, text: &str) {
-        self.messages.push(Message::User(UserMessage { text: format!("[agentos] {text}"), images: Vec::new() }));
+    fn push_request(&mut self, prompt: Prompt, date: Date) {
+        // The date goes here rather than in the system prompt, which must not change.
+        let news = (self.last_date.replace(date) != Some(date)).then_some(date);
+        self.messages.push(Message::User(user_message(prompt, news)));
     }
 
-    pub fn repaired(&mut self) -> &[Message] {
-        self.messages = repair(std::mem::take(&mut self.messages));
+    fn say(&mut self, text: &str) {
+        self.messages.push(Message::User(UserMessage { text: format!("{OUR_MARK}{text}"), images: Vec::new() }));
+    }
+
+    /// A word from us to the model, for this turn only.
+    pub fn nudge(&mut self, text: &str) {
+        self.bytes += WRAPPING + text.len();
+        self.pending_nudge = Some(text.into());
+        self.say(text);
+    }
+
+    pub fn messages(&self) -> &[Message] {
         &self.messages
     }
 
     pub fn bytes(&self) -> usize {
-        self.messages.iter().map(size).sum()
-    }
-
-    /// Where the user's latest request starts.
-    fn request_start(&self) -> usize {
-        let is_request = |m: &Message| matches!(m, Message::User(user) if !user.text.starts_with("[agentos] "));
-        self.messages.iter().rposition(is_request).unwrap_or(0)
+        self.bytes
     }
 
     /// Removes the images of earlier requests. Returns whether there were any.
     pub fn drop_old_images(&mut self) -> bool {
-        let (earlier, mut dropped) = (self.request_start(), false);
+        let is_request = |m: &Message| matches!(m, Message::User(user) if !user.text.starts_with(OUR_MARK));
+        let (earlier, before) = (self.messages.iter().rposition(is_request).unwrap_or(0), self.bytes);
         for message in self.messages.iter_mut().take(earlier) {
             if let Message::User(user) = message
-                && !std::mem::take(&mut user.images).is_empty()
+                && !user.images.is_empty()
             {
                 user.text += "\n[An image was dropped.]";
-                dropped = true;
+                self.bytes -= IMAGE * std::mem::take(&mut user.images).len();
             }
         }
-        dropped
-    }
-
-    /// Cuts down towards `target` bytes: old tool output, then old exchanges, then the latest output. The latest
-    /// request is never cut. Returns whether anything went.
-    pub fn shrink(&mut self, target: usize) -> bool {
-        let before = self.bytes();
-        self.elide_outputs(self.request_start(), target);
-        let mut excess = self.bytes().saturating_sub(target);
-        let request = self.request_start();
-        let old_exchanges = self.messages.iter().take(request).take_while(|message| {
-            let goes = excess > 0 || !matches!(message, Message::User(_));
-            excess = excess.saturating_sub(size(message));
-            goes
-        });
-        self.messages.drain(..old_exchanges.count());
-        self.elide_outputs(self.messages.len(), target);
-        self.bytes() < before
-    }
-
-    fn elide_outputs(&mut self, among_first: usize, target: usize) {
-        let mut excess = self.bytes().saturating_sub(target);
-        for message in self.messages.iter_mut().take(among_first) {
-            if let Message::Tool(ToolResult { output, .. }) = message {
-                let kept = output.len().saturating_sub(excess + ELIDED.len()).max(ELIDED_KEEPS);
-                if excess > 0 && kept + ELIDED.len() < output.len() {
-                    excess = excess.saturating_sub(output.len() - kept - ELIDED.len());
-                    *output = format!("{}{ELIDED}", head(output, kept));
-                }
-            }
-        }
+        self.bytes < before
     }
 }
 
-/// The bytes of text that an entry is sure to add to a request.
-pub(super) fn least_size(body: &Body) -> usize {
-    match body {
-        Body::User(prompt) => {
-            let attached = prompt.attachments.iter().map(|attachment| match &attachment.content {
-                Content::Text(text) => text.len(),
-                Content::Image(_) => IMAGE,
-            });
-            prompt.text.len() + attached.sum::<usize>()
-        }
+/// About how many bytes of text an entry adds to a request.
+pub(super) fn size(body: &Body) -> usize {
+    let own = match body {
+        Body::User(prompt) => prompt_size(prompt),
         Body::Assistant(answer) => reply_size(&answer.reply),
-        Body::Tool(record) => record.result.output.len(),
+        Body::Tool(record) => WRAPPING + record.result.output.len(),
+        Body::Compaction(compaction) => {
+            let requests: usize = compaction.requests.iter().map(prompt_size).sum();
+            requests + WRAPPING + COMPACTED.len() + compaction.summary.len()
+        }
         Body::Notice { .. } | Body::Failure(_) => 0,
-    }
+    };
+    own + body.instructions().iter().map(rules_size).sum::<usize>()
+}
+
+pub(super) fn rules_size(file: &Instructions) -> usize {
+    WRAPPING + file.path.as_os_str().len() + file.text.len()
+}
+
+pub(super) fn prompt_size(prompt: &Prompt) -> usize {
+    let attached = prompt.attachments.iter().map(|attachment| match &attachment.content {
+        Content::Text(text) => WRAPPING + text.len(),
+        Content::Image(_) => IMAGE,
+    });
+    WRAPPING + prompt.text.len() + attached.sum::<usize>()
 }
 
 fn reply_size(reply: &Reply) -> usize {
-    reply.text.len() + reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
-}
-
-fn size(message: &Message) -> usize {
-    match message {
-        Message::User(user) => user.text.len() + IMAGE * user.images.len(),
-        Message::Assistant(reply) => reply_size(reply),
-        Message::Tool(result) => result.output.len(),
-    }
+    let calls: usize = reply.calls.iter().map(|call| WRAPPING + call.name.len() + call.arguments.len()).sum();
+    let replayed = if reply.replay.is_some() { reply.reasoning.len() } else { 0 };
+    WRAPPING + reply.text.len() + replayed + calls
 }
 
 fn user_message(prompt: Prompt, date: Option<Date>) -> UserMessage {
@@ -196,40 +214,48 @@ fn pair(reply: &mut Reply, mut stored: Vec<ToolResult>, used_ids: &mut HashSet<S
         while call.id.is_empty() || !used_ids.insert(call.id.clone()) {
             call.id = format!("{}_{}", call.id, used_ids.len());
         }
-        let legal = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-        if !(1..=64).contains(&call.name.len()) || !call.name.chars().all(legal) {
-            call.name = "unknown_tool".into();
-        }
         results.push(Message::Tool(ToolResult { call_id: call.id.clone(), status, output }));
     }
     results
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use proptest::prelude::*;
 
     use super::*;
     use crate::provider::ToolCall;
+    use crate::sessions::{Answer, Compaction, ToolRecord};
 
-    fn user(text: &str) -> Message {
-        Message::User(UserMessage { text: text.into(), images: Vec::new() })
+    pub fn request(text: &str) -> Body {
+        Body::User(Prompt { text: text.into(), attachments: Vec::new() })
     }
 
-    fn assistant(text: &str, ids: &[String]) -> Message {
-        let calls = ids.iter().map(|id| ToolCall { id: id.clone(), name: id.clone(), ..Default::default() }).collect();
-        Message::Assistant(Reply { text: text.into(), calls, ..Default::default() })
+    pub fn answer(text: &str, ids: &[String]) -> Body {
+        let calls =
+            ids.iter().map(|id| ToolCall { id: id.clone(), name: "tool".into(), ..Default::default() }).collect();
+        Body::Assistant(Answer {
+            reply: Reply { text: text.into(), calls, ..Default::default() },
+            ..Default::default()
+        })
     }
 
-    fn result(id: &str, output: &str) -> Message {
-        Message::Tool(ToolResult { call_id: id.into(), status: ToolStatus::Ok, output: output.into() })
+    pub fn result(id: &str, output: &str) -> Body {
+        let result = ToolResult { call_id: id.into(), status: ToolStatus::Ok, output: output.into() };
+        let (name, subject, summary, diff, subagents, duration_ms, instructions) = Default::default();
+        Body::Tool(ToolRecord { name, subject, result, summary, diff, subagents, duration_ms, instructions })
     }
 
-    fn any_message() -> impl Strategy<Value = Message> {
+    pub fn entries(bodies: impl IntoIterator<Item = Body>) -> Vec<Entry> {
+        bodies.into_iter().zip(1..).map(|(body, id)| Entry { id, at: Default::default(), body }).collect()
+    }
+
+    fn any_body() -> impl Strategy<Value = Body> {
         prop_oneof![
-            "[a ]{0,2}".prop_map(|text| user(&text)),
-            ("a?", prop::collection::vec("[xy.]?", 0..3)).prop_map(|(text, ids)| assistant(&text, &ids)),
+            "[a ]{0,2}".prop_map(|text| request(&text)),
+            ("a?", prop::collection::vec("[xy.]?", 0..3)).prop_map(|(text, ids)| answer(&text, &ids)),
             ("[xyz]?", "正{0,200}").prop_map(|(id, output)| result(&id, &output)),
+            Just(Body::Compaction(Compaction::default())),
         ]
     }
 
@@ -237,15 +263,11 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn any_stored_state_gives_a_valid_request(
-            mut messages in prop::collection::vec(any_message(), 0..12), target in 0usize..3000,
-        ) {
-            messages.push(user("the request"));
-            let mut history = History { messages, last_date: None };
-            history.shrink(target);
-            let repaired = history.repaired().to_vec();
+        fn any_stored_state_gives_a_valid_request(mut bodies in prop::collection::vec(any_body(), 0..12)) {
+            bodies.push(request("the request"));
+            let repaired = History::of(entries(bodies)).messages;
             prop_assert!(matches!(repaired[0], Message::User(_)));
-            prop_assert_eq!(repaired.last(), Some(&user("the request")));
+            prop_assert!(matches!(repaired.last(), Some(Message::User(user)) if user.text.starts_with("the request")));
             let (mut awaited, mut ids) = (std::collections::VecDeque::new(), HashSet::new());
             for message in &repaired {
                 match message {
@@ -253,23 +275,22 @@ mod tests {
                     _ => prop_assert!(awaited.is_empty()),
                 }
                 if let Message::Assistant(reply) = message {
-                    prop_assert!(reply.calls.iter().all(|c| !c.id.is_empty() && ids.insert(&c.id) && !c.name.contains('.')));
+                    prop_assert!(reply.calls.iter().all(|call| !call.id.is_empty() && ids.insert(&call.id)));
                     awaited.extend(reply.calls.iter().map(|call| &call.id));
                 }
             }
-            prop_assert_eq!(history.repaired(), &repaired);
+            prop_assert_eq!(&repair(repaired.clone()), &repaired);
         }
     }
 
     #[test]
-    fn old_tool_output_goes_before_any_message() {
-        let output = "x".repeat(5000);
-        let messages = vec![user("first"), assistant("", &["a".into()]), result("a", &output), user("second")];
-        let mut history = History { messages, last_date: None };
-        assert!(history.shrink(1000));
-        assert_eq!((history.messages.len(), history.bytes()), (4, 1000));
-        assert!(history.shrink(0));
-        assert_eq!(history.messages, [user("second")]);
-        assert!(!history.shrink(0));
+    fn a_nudge_outlasts_a_compaction_until_the_model_replies() {
+        let mut history = History::default();
+        history.nudge("try again");
+        history.restart(entries([request("go")]));
+        assert_eq!(history.messages.len(), 2);
+        entries([answer("done", &[])]).into_iter().for_each(|entry| history.push(entry));
+        history.restart(entries([request("go")]));
+        assert_eq!(history.messages.len(), 1);
     }
 }

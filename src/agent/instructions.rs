@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use crate::config::Secrets;
 use crate::error::{Error, IoContext, Result};
 use crate::files::decode_lossy;
-use crate::sandbox::{Access, Verdict};
+use crate::sandbox::{Access, Policy, Verdict};
 use crate::sessions::Instructions;
-use crate::tools::ToolContext;
 
 const SYSTEM_PROMPT: &str = include_str!("../../assets/system_prompt.md");
 
@@ -25,6 +26,8 @@ pub struct Budget {
 
 /// Hands out each folder's instructions once.
 pub(super) struct Finder {
+    policy: Arc<Policy>,
+    secrets: Arc<Secrets>,
     budget: Budget,
     visited: HashSet<PathBuf>,
     /// Files that were cut or skipped, for the user.
@@ -33,46 +36,47 @@ pub(super) struct Finder {
 
 impl Finder {
     /// `given` are the files that the transcript already holds.
-    pub fn new<'a>(budget: Budget, given: impl Iterator<Item = &'a Path>) -> Self {
-        Self { budget, visited: given.filter_map(Path::parent).map(Path::to_owned).collect(), problems: Vec::new() }
+    pub fn new<'a>(
+        policy: Arc<Policy>,
+        secrets: Arc<Secrets>,
+        budget: Budget,
+        given: impl IntoIterator<Item = &'a Instructions>,
+    ) -> Self {
+        let visited = given.into_iter().filter_map(|given| given.path.parent()).map(Path::to_owned).collect();
+        Self { policy, secrets, budget, visited, problems: Vec::new() }
     }
 
-    /// Holds nothing that changes between turns, so that providers can cache it.
-    pub fn system_prompt(&mut self, cx: &ToolContext) -> String {
-        let workspace = &cx.policy.workspace;
+    /// The files that hold for the whole workspace, the most general first.
+    pub fn standing(&mut self) -> Vec<Instructions> {
+        let policy = self.policy.clone();
+        let workspace = &policy.workspace;
         let repository = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
         let project = workspace.ancestors().take_while(|folder| folder.starts_with(repository));
         // Nearest first, so that it is the most general file that runs out of budget.
-        let mut found: Vec<_> = project.filter_map(|folder| self.visit(folder, Some(repository), cx)).collect();
-        found.extend(self.visit(&cx.policy.folders.config, None, cx));
-        let mut prompt =
-            format!("{SYSTEM_PROMPT}\nWorkspace: {}\nSystem: {}", workspace.display(), std::env::consts::OS);
-        if !found.is_empty() {
-            prompt +=
-                "\n\nFollow these instructions from the user and the project. A later file wins over an earlier one.";
-        }
-        prompt.extend(found.iter().rev().map(quote));
-        prompt
+        let mut found: Vec<_> = project.filter_map(|folder| self.visit(folder, Some(repository))).collect();
+        found.extend(self.visit(&policy.folders.config, None));
+        found.reverse();
+        found
     }
 
     /// The files not yet given from the folders between the workspace and `path`, outermost first.
-    pub fn for_path(&mut self, path: &Path, cx: &ToolContext) -> Vec<Instructions> {
-        let workspace = &cx.policy.workspace;
+    pub fn for_path(&mut self, path: &Path) -> Vec<Instructions> {
+        let workspace = &self.policy.workspace.clone();
         let folders = path.ancestors().skip(usize::from(!path.is_dir())).take_while(|dir| dir.starts_with(workspace));
-        let mut found: Vec<_> = folders.filter_map(|folder| self.visit(folder, Some(workspace), cx)).collect();
+        let mut found: Vec<_> = folders.filter_map(|folder| self.visit(folder, Some(workspace))).collect();
         found.reverse();
         found
     }
 
     /// `project` is the untrusted tree that `folder` belongs to, if any.
-    fn visit(&mut self, folder: &Path, project: Option<&Path>, cx: &ToolContext) -> Option<Instructions> {
+    fn visit(&mut self, folder: &Path, project: Option<&Path>) -> Option<Instructions> {
         if !self.visited.insert(folder.into()) {
             return None;
         }
         let path = FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file())?;
         // A cloned repository could link its AGENTS.md to a secret.
-        let real = cx.policy.resolve(&path);
-        let forbidden = || matches!(cx.policy.judge(&real, Access::Read, &[]), Verdict::Forbid { .. });
+        let real = self.policy.resolve(&path);
+        let forbidden = || matches!(self.policy.judge(&real, Access::Read, &[]), Verdict::Forbid { .. });
         let text = match project {
             Some(root) if !real.starts_with(root) || forbidden() => {
                 Err(Error::invalid(format!("{} is a link that leads out of the project", path.display())))
@@ -81,7 +85,7 @@ impl Finder {
         };
         let text =
             text.map_err(|error| self.problems.push(format!("Skipped instructions: {}.", error.message))).ok()?;
-        (!text.is_empty()).then(|| Instructions { text: cx.secrets.mask(&text).into(), path })
+        (!text.is_empty()).then(|| Instructions { text: self.secrets.mask(&text).into(), path })
     }
 
     fn read(&mut self, path: &Path) -> Result<String> {
@@ -100,6 +104,17 @@ impl Finder {
         self.budget.total -= text.chars().count();
         Ok(text.trim().into())
     }
+}
+
+/// Holds nothing that changes between turns, so that providers can cache it.
+pub(super) fn system_prompt(policy: &Policy, standing: &[Instructions]) -> String {
+    let workspace = policy.workspace.display();
+    let mut prompt = format!("{SYSTEM_PROMPT}\nWorkspace: {workspace}\nSystem: {}", std::env::consts::OS);
+    if !standing.is_empty() {
+        prompt += "\n\nFollow these instructions from the user and the project. A later file wins over an earlier one.";
+    }
+    prompt.extend(standing.iter().map(quote));
+    prompt
 }
 
 pub(super) fn quote(instructions: &Instructions) -> String {

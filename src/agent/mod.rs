@@ -2,23 +2,31 @@
 
 pub mod attach;
 mod calls;
+mod compact;
 mod event;
+pub mod fixed;
 mod history;
 pub mod hooks;
 mod instructions;
 mod repeats;
+mod room;
 mod safeguards;
+mod schema;
 mod stream;
 mod turn;
+mod window;
 
+pub use compact::{CompactionSettings, Compactor};
 pub use event::{CallReport, Report, TurnEvent};
 pub use instructions::Budget;
 pub use safeguards::Safeguards;
+pub use schema::AnswerSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use turn::{Options, Steering, Turn};
 
 use crate::error::{Error, Result};
+use crate::tools::Profile;
 
 /// The `[tools]` section.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +34,8 @@ use crate::error::{Error, Result};
 pub struct ToolSettings {
     /// Offer tools to the model. Turn this off for a model that cannot call them.
     pub enabled: bool,
+    /// Which tools the model has: full, coding, messaging, memory_only or minimal.
+    pub profile: Profile,
     /// Run the read-only calls of one reply at the same time.
     pub parallel_calls: bool,
     /// Paths in the workspace that the agent may not write, as globs.
@@ -34,7 +44,7 @@ pub struct ToolSettings {
 
 impl Default for ToolSettings {
     fn default() -> Self {
-        Self { enabled: true, parallel_calls: true, workspace_write_deny_globs: Vec::new() }
+        Self { enabled: true, profile: Profile::Full, parallel_calls: true, workspace_write_deny_globs: Vec::new() }
     }
 }
 

@@ -30,6 +30,20 @@ impl Safeguards {
             None => Ok(()),
         }
     }
+
+    /// Once for each of a call's files, so that a hook which judges a path sees them all. With none, once.
+    async fn run_for_each(
+        &self,
+        files: &[PathBuf],
+        moment: Moment,
+        facts: Facts<'_>,
+        cancel: &CancellationToken,
+    ) -> Result<()> {
+        for file in files.iter().map(|path| path.to_str()).chain(files.is_empty().then_some(None)) {
+            self.run_hooks(moment, Facts { file, ..facts }, cancel).await?;
+        }
+        Ok(())
+    }
 }
 
 impl Turn<'_> {
@@ -45,10 +59,9 @@ impl Turn<'_> {
             tool.writes(arguments).iter().map(|path| self.cx.policy.resolve(Path::new(path))).collect();
         let is_hooked = guards.has_hooks(Moment::BeforeTool, name) || guards.has_hooks(Moment::AfterTool, name);
         let arguments = is_hooked.then(|| serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into()));
-        let file = writes.first().and_then(|path| path.to_str());
-        let facts = Facts { tool: name, arguments: arguments.as_ref(), file, ..Facts::default() };
+        let facts = Facts { tool: name, arguments: arguments.as_ref(), ..Facts::default() };
 
-        let blocked = guards.run_hooks(Moment::BeforeTool, facts, cancel).await;
+        let blocked = guards.run_for_each(&writes, Moment::BeforeTool, facts, cancel).await;
         blocked.map_err(|error| error.hint("the call was not run; do not try to get round the user's hook"))?;
         let mut outcome = match tool.read_only() || self.cx.gate.mode() == Mode::ReadOnly {
             true => call.await,
@@ -60,9 +73,9 @@ impl Turn<'_> {
             && !cancel.is_cancelled()
         {
             let (status, text) = (output.status.to_string(), self.cx.secrets.mask(&output.text));
-            let file = output.path.as_deref().and_then(Path::to_str).or(file);
-            let facts = Facts { file, status: Some(&status), text: Some(&text), ..facts };
-            if let Err(failure) = guards.run_hooks(Moment::AfterTool, facts, cancel).await {
+            let files = if output.paths.is_empty() { &writes } else { &output.paths };
+            let facts = Facts { status: Some(&status), text: Some(&text), ..facts };
+            if let Err(failure) = guards.run_for_each(files, Moment::AfterTool, facts, cancel).await {
                 output.text += &format!("\n[After this call, {}]", failure.message);
                 output.summary += ", hook failed";
             }

@@ -7,10 +7,10 @@ use tokio::time::{Instant, interval_at};
 use tokio_util::sync::CancellationToken;
 
 use super::TurnEvent;
-use super::history::{BYTES_PER_TOKEN, SHRUNK, window_bytes};
+use super::fixed::tokens_in;
 use super::turn::{Progress, Turn};
 use crate::error::{Code, Error, Result};
-use crate::provider::{Completion, Delta, Reply, Request, Stop, Usage};
+use crate::provider::{Completion, Delta, Endpoint, Reply, Request, Stop, Usage};
 use crate::sessions::{Answer, Body, transcript};
 use crate::sync::lock;
 use crate::usage::{self, ContextUse, Spend, Usd};
@@ -48,31 +48,29 @@ impl Turn<'_> {
                 Ok(answered) => return Ok(answered),
                 Err(error) => error,
             };
-            let history = &mut progress.history;
-            let left_out = match error.code {
-                Code::ContextOverflow if history.shrink(self.shrink_target(&error, history.bytes())) => SHRUNK,
-                Code::ProviderError if history.drop_old_images() => {
-                    "The request was refused, so earlier images were left out."
+            match error.code {
+                Code::ContextOverflow if self.recover_from_overflow(&error, progress).await? => {}
+                Code::ContextOverflow if !self.options.compaction.enabled => {
+                    return Err(error.hint("compact the session with /compact, or turn on `compaction.enabled`"));
+                }
+                Code::ProviderError if progress.history.drop_old_images() => {
+                    self.notice("The request was refused, so earlier images were left out.".into())?;
                 }
                 _ => return Err(error),
-            };
-            self.notice(left_out.into())?;
+            }
         }
         self.attempt(progress).await
     }
 
-    fn shrink_target(&self, overflow: &Error, bytes: usize) -> usize {
-        let stated = overflow.details.as_ref().and_then(|details| details.get("contextWindow")?.as_u64());
-        // Half the window, which leaves room for the system prompt and for the work ahead.
-        stated.or(self.model.context_window).map_or(usize::MAX, window_bytes).min(bytes) / 2
-    }
-
     async fn attempt(&self, progress: &mut Progress<'_>) -> Result<(Reply, Stop)> {
         let draft = Mutex::new(Draft::default());
+        progress.offer(&self.tools);
+        let bytes = progress.request_bytes();
         let request =
-            Request { system: &progress.system, messages: progress.history.repaired(), tools: &progress.specs };
-        match self.stream(request, &draft).await {
+            Request { system: &progress.system, messages: progress.history.messages(), tools: &progress.specs };
+        match self.stream(&self.endpoint.capped(progress.window.reply_room(bytes)), request, &draft).await {
             Ok(Completion { reply, usage, stop, billed_usd, warnings }) => {
+                progress.window.calibrate(bytes, usage.prompt_tokens());
                 let cost_usd = billed_usd.or_else(|| self.model.cost(&usage)).map(Usd);
                 self.store_answer(self.answer(reply.clone(), false), Spend { tokens: usage, cost_usd }, progress)?;
                 warnings.into_iter().try_for_each(|warning| self.notice(warning))?;
@@ -82,9 +80,8 @@ impl Turn<'_> {
                 let reply = std::mem::take(&mut lock(&draft).reply);
                 if reply != Reply::default() {
                     // The provider bills for a reply that broke off, but never reports it.
-                    let tokens = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
-                    let input_tokens = tokens(progress.system.len() + progress.history.bytes());
-                    let output_tokens = tokens(reply.text.len() + reply.reasoning.len());
+                    let input_tokens = progress.window.tokens_in(bytes);
+                    let output_tokens = tokens_in(reply.text.len() + reply.reasoning.len());
                     let tokens = Usage { input_tokens, output_tokens, estimated: true, ..Usage::default() };
                     let spend = Spend { tokens, cost_usd: self.model.cost(&tokens).map(Usd) };
                     self.store_answer(self.answer(reply, true), spend, progress)?;
@@ -94,11 +91,13 @@ impl Turn<'_> {
         }
     }
 
-    async fn stream(&self, request: Request<'_>, draft: &Mutex<Draft>) -> Result<Completion> {
+    async fn stream(&self, endpoint: &Endpoint, request: Request<'_>, draft: &Mutex<Draft>) -> Result<Completion> {
         let give_up = CancellationToken::new();
         let mut on_delta = |delta: Delta<'_>| {
             let mut draft = lock(draft);
             (self.emit)(match delta {
+                // Under a schema, nothing is shown until it is known to be valid.
+                Delta::Text(text) if self.schema.is_some() => return draft.growing().text.push_str(text),
                 Delta::Text(text) => {
                     draft.growing().text.push_str(text);
                     TurnEvent::Text { delta: text.into() }
@@ -119,7 +118,7 @@ impl Turn<'_> {
                 }
             });
         };
-        let mut completion = std::pin::pin!(self.client.complete(self.endpoint, request, &mut on_delta));
+        let mut completion = std::pin::pin!(self.client.complete(endpoint, request, &mut on_delta));
         let mut save = interval_at(Instant::now() + SAVE_EVERY, SAVE_EVERY);
         loop {
             tokio::select! {
@@ -155,7 +154,7 @@ impl Turn<'_> {
             report.reasoning.extend([if report.reasoning.is_empty() { "" } else { "\n\n" }, &answer.reply.reasoning]);
         }
         let Self { session, endpoint, .. } = self;
-        let context = ContextUse { tokens: spend.tokens.context_tokens(), window: self.model.context_window };
+        let context = ContextUse { tokens: spend.tokens.context_tokens(), window: progress.window.tokens };
         let (entry, totals) = self.store.write(|db| {
             transcript::drop_draft(db, session.id)?;
             usage::record(db, Some(&session.key), endpoint, &spend)?;

@@ -59,7 +59,8 @@ pub fn was_taken_out(db: &Connection, undo_id: i64) -> Result<bool> {
 pub fn ends_at(db: &Connection, session_id: i64, marker: i64) -> Result<bool> {
     let sql = "SELECT EXISTS (SELECT 1 FROM entries WHERE session_id = ?1 AND id = ?2)
                   AND NOT EXISTS (SELECT 1 FROM entries WHERE session_id = ?1 AND id >= ?2 AND role = 'assistant')
-                  AND NOT EXISTS (SELECT 1 FROM entries WHERE session_id = ?1 AND id > ?2 AND role = 'user')";
+                  AND NOT EXISTS (SELECT 1 FROM entries WHERE session_id = ?1 AND id > ?2
+                                  AND role IN ('user', 'compaction'))";
     db.query_row(sql, [session_id, marker], |row| row.get(0))
 }
 

@@ -45,6 +45,9 @@ impl Progress {
             TurnEvent::Subagent { subagent } if subagent.status != Status::Running => {
                 self.err.note(&subagent_line(subagent))
             }
+            TurnEvent::Entry { entry: Entry { body: Body::Compaction(done), .. } } if done.problem.is_none() => {
+                self.err.note(&View::muted(done.notice()));
+            }
             _ => {}
         }
         self.show_trouble(event);
@@ -58,6 +61,9 @@ impl Progress {
                 format!("{reason}; retry {attempt} of {of} in {}", units::elapsed(Duration::from_millis(*wait_ms)))
             }
             TurnEvent::Entry { entry: Entry { body: Body::Notice { message }, .. } } => message.clone(),
+            TurnEvent::Entry { entry: Entry { body: Body::Compaction(done), .. } } if done.problem.is_some() => {
+                done.notice()
+            }
             TurnEvent::Entry { entry: Entry { body: Body::Tool(record), .. } }
                 if record.result.status == ToolStatus::Denied =>
             {

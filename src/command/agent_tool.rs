@@ -6,8 +6,8 @@ use serde::Deserialize;
 use super::parse::{self, Parsed};
 use super::{Client, NoConsole};
 use crate::error::Result;
-use crate::text::{count, head};
-use crate::tools::{OUTPUT_LIMIT, Output, Tool, ToolContext};
+use crate::text::count;
+use crate::tools::{Output, Tool, ToolContext};
 use crate::view::{Page, Row};
 
 pub(super) struct AgentosTool(pub Client);
@@ -43,8 +43,7 @@ impl Tool for AgentosTool {
                 }
             }
         };
-        let cut = if text.len() > OUTPUT_LIMIT { "\n[Cut. Ask for less, as with --limit.]" } else { "" };
         let summary = count(text.lines().count(), "line");
-        Ok(Output::ok(format!("{}{cut}", head(&text, OUTPUT_LIMIT - cut.len())), summary))
+        Ok(Output::ok(text, summary))
     }
 }

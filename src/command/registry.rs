@@ -5,8 +5,8 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::verbs::{
-    agent, approvals, chat, config, env, help, inbox, logs, onboard, prompts, sandbox, screen, search, session_files,
-    sessions, subagents, undo, workspace,
+    agent, approvals, chat, config, context, env, help, inbox, logs, onboard, prompts, sandbox, screen, search,
+    session_files, sessions, subagents, undo, workspace,
 };
 use super::{Action, Call, Command, Console, Context, Output, Present, Reach, Spec};
 use crate::error::{Code, Error, Result};
@@ -32,6 +32,7 @@ pub static VERBS: &[Verb] = &[
     verb::<undo::Diff>(),
     verb::<undo::Undo>(),
     verb::<undo::Redo>(),
+    verb::<context::Compact>(),
     verb::<session_files::Export>(),
     verb::<sessions::Abort>(),
     verb::<sessions::Delete>(),
@@ -41,6 +42,7 @@ pub static VERBS: &[Verb] = &[
     verb::<chat::SetPermissions>(),
     verb::<session_files::Reindex>(),
     verb::<chat::Reset>(),
+    verb::<context::Price>(),
     verb::<inbox::List>(),
     verb::<inbox::Approve>(),
     verb::<inbox::Deny>(),

@@ -7,7 +7,7 @@ use crate::approvals::Gate;
 use crate::error::Result;
 use crate::sessions::Session;
 use crate::sync::lock;
-use crate::tools::{ExecArgs, ExecCommand, Output, Tool, ToolContext};
+use crate::tools::{ExecArgs, ExecCommand, OUTPUT_LIMIT, Output, Tool, ToolContext};
 
 const PATIENCE_SECONDS: f64 = 3600.0;
 
@@ -23,6 +23,7 @@ impl Engine {
             secrets: Arc::default(),
             cancel: lock(&live.errands).clone(),
             live: Default::default(),
+            output_limit: OUTPUT_LIMIT,
         };
         ExecCommand.run(ExecArgs { command, workdir: None, timeout: Some(PATIENCE_SECONDS) }, &cx).await
     }

@@ -1,5 +1,6 @@
 //! The embedded engine. It builds each feature on first use, carries events, and runs turns.
 
+mod context;
 mod errand;
 mod events;
 mod lineage;

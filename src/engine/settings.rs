@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::subagents::SubagentSettings;
-use crate::agent::ToolSettings;
 use crate::agent::hooks::Hook;
+use crate::agent::{CompactionSettings, ToolSettings};
 use crate::checkpoint::CheckpointSettings;
 use crate::config::{Env, Schema, Secrets};
 use crate::error::Result;
@@ -36,6 +36,7 @@ pub struct Settings {
     pub local_servers: BTreeMap<String, String>,
     pub tools: ToolSettings,
     pub subagents: SubagentSettings,
+    pub compaction: CompactionSettings,
     pub permissions: PermissionSettings,
     pub sandbox: SandboxSettings,
     pub checkpoints: CheckpointSettings,
@@ -59,6 +60,7 @@ impl Default for Settings {
             local_servers: BTreeMap::new(),
             tools: ToolSettings::default(),
             subagents: SubagentSettings::default(),
+            compaction: CompactionSettings::default(),
             permissions: PermissionSettings::default(),
             sandbox: SandboxSettings::default(),
             checkpoints: CheckpointSettings::default(),
@@ -78,6 +80,7 @@ impl Schema for Settings {
         check_result_count(self.search_max_results)?;
         self.web.validate()?;
         self.subagents.validate()?;
+        self.compaction.validate()?;
         self.llm.validate()
     }
 }

@@ -7,15 +7,14 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::live::Running;
-use super::{Caller, Config, Engine, Lineage, Permissions, plan};
-use crate::agent::{Budget, Options, Report, Turn, TurnEvent};
+use super::{Caller, Config, Engine, Lineage, Permissions, Settings, plan};
+use crate::agent::{AnswerSchema, Budget, Options, Report, Turn, TurnEvent};
 use crate::approvals::{Grant, Mode};
 use crate::error::{Code, Error, Result};
 use crate::provider::Endpoint;
 use crate::sessions::{Body, Prompt, Session, Status, transcript};
 use crate::sync::lock;
-use crate::tools::{self, ToolContext, Toolbox};
-use crate::usage::listing;
+use crate::tools::{self, ApplyPatch, SessionSearch, ToolContext, Toolbox};
 
 #[derive(Default)]
 pub struct TurnRequest {
@@ -40,6 +39,8 @@ pub struct TurnRequest {
     pub attended: bool,
     /// Streamed text cannot be taken back.
     pub output_is_final: bool,
+    /// The answer must be JSON that is valid under this.
+    pub schema: Option<AnswerSchema>,
 }
 
 impl Engine {
@@ -67,8 +68,8 @@ impl Engine {
         };
         let _announce_end = running.ended.clone().drop_guard();
         let cx = self.tool_context(&session, &config, &request, &running)?;
-        let mut model = listing::model_info(&store, &endpoint)?;
-        model.context_window = config.settings.llm.context_window.or(model.context_window);
+        let model = self.model_info(&endpoint, &config)?;
+        let tools = self.tools(&session, &config)?.within(config.settings.tools.profile);
 
         let prompt = std::mem::take(&mut request.prompt).masked(&cx.secrets);
         let hooks = self.admit(&session, &config, &cx, &prompt).await?;
@@ -80,7 +81,7 @@ impl Engine {
         emit(TurnEvent::TurnStarted { session: session.clone() });
         emit(TurnEvent::Entry { entry });
 
-        let (tools, options) = (self.tools(&session, &config), options(&config, &request));
+        let options = options(&config, &request);
         let (client, endpoint) = (self.models(), &endpoint);
         let turn = Turn {
             store: &store,
@@ -92,6 +93,7 @@ impl Engine {
             cx,
             options,
             safeguards,
+            schema: request.schema.as_ref(),
             steering: &running.steering,
             emit: &emit,
         };
@@ -134,17 +136,20 @@ impl Engine {
             secrets: Arc::new(config.secrets()),
             cancel: running.cancel.clone(),
             live: Default::default(),
+            output_limit: tools::OUTPUT_LIMIT,
         })
     }
 
-    fn tools(&self, session: &Session, config: &Config) -> Toolbox {
+    pub(super) fn tools(&self, session: &Session, config: &Config) -> Result<Toolbox> {
         if !config.settings.tools.enabled {
-            return Toolbox::default();
+            return Ok(Toolbox::default());
         }
         let caller = Caller::Agent { session_key: session.key.clone(), workspace: session.workspace.clone() };
         let offered = tools::core().into_iter().chain([self.0.commands.tool(self.clone(), caller)]);
-        let deferred = self.teamwork_tools(session, config).into_iter().chain(config.web().tools());
-        Toolbox::new(offered.chain(self.plan_tool(session)).collect(), deferred.collect())
+        let history = SessionSearch { sessions: self.sessions()?, own: session.clone() };
+        let own: [Box<dyn tools::AnyTool>; 2] = [Box::new(ApplyPatch), Box::new(history)];
+        let deferred = own.into_iter().chain(self.teamwork_tools(session, config)).chain(config.web().tools());
+        Ok(Toolbox::new(offered.chain(self.plan_tool(session)).collect(), deferred.collect()))
     }
 
     fn store_ending(&self, session: &Session, failure: Option<&Error>) -> Result<Session> {
@@ -162,10 +167,15 @@ fn options(Config { settings, .. }: &Config, request: &TurnRequest) -> Options {
     Options {
         max_steps: request.max_steps.unwrap_or(settings.agent_max_iterations),
         parallel_calls: settings.tools.parallel_calls,
-        instructions: Budget { per_file: settings.bootstrap_max_chars, total: settings.bootstrap_total_max_chars },
+        instructions: instruction_budget(settings),
+        compaction: settings.compaction,
         dry_run: request.dry_run,
-        output_is_final: request.output_is_final,
+        output_is_final: request.output_is_final && request.schema.is_none(),
     }
+}
+
+pub(super) fn instruction_budget(settings: &Settings) -> Budget {
+    Budget { per_file: settings.bootstrap_max_chars, total: settings.bootstrap_total_max_chars }
 }
 
 /// Past the limit the turn is interrupted rather than dropped, so that it stores what it has.

@@ -1,5 +1,6 @@
 //! Settings and environment, resolved into one model at one address.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
@@ -56,6 +57,19 @@ impl Endpoint {
         }
         endpoint.runs_text_calls = settings.text_tool_calls.contains(&endpoint.model);
         Ok(endpoint)
+    }
+
+    /// The limit on a reply's tokens that requests carry, if any.
+    pub fn output_cap(&self) -> Option<u64> {
+        self.max_tokens.or_else(|| (self.info.wire == Wire::Anthropic).then(|| super::anthropic::usual_cap(self)))
+    }
+
+    /// With that limit lowered to `room`. Some servers refuse a request whose prompt and limit together do not fit.
+    pub fn capped(&self, room: u64) -> Cow<'_, Self> {
+        match self.output_cap() {
+            Some(cap) if cap > room => Cow::Owned(Self { max_tokens: Some(room), ..self.clone() }),
+            _ => Cow::Borrowed(self),
+        }
     }
 
     /// Like [`Endpoint::resolve`], but needs no model.

@@ -20,6 +20,7 @@ mod shell;
 mod status;
 mod wire;
 
+pub use capture::Capture;
 pub use helper::run_helper_if_asked;
 pub use job::Ending;
 pub use live_output::LiveOutput;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Secrets;
 use crate::error::Error;
 use crate::provider::{Image, Reply, ToolResult};
+use crate::view::units;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -30,6 +31,50 @@ pub enum Body {
     },
     /// Why a turn stopped. For people only.
     Failure(Error),
+    Compaction(Compaction),
+}
+
+impl Body {
+    /// The instruction files that the model is given with this entry.
+    pub fn instructions(&self) -> &[Instructions] {
+        match self {
+            Self::Tool(record) => &record.instructions,
+            Self::Compaction(compaction) => &compaction.instructions,
+            _ => &[],
+        }
+    }
+
+    pub fn summary(&self) -> Option<&str> {
+        if let Self::Compaction(compaction) = self { Some(&compaction.summary) } else { None }
+    }
+}
+
+/// What the model is sent in place of the entries before this one. It names no entry by id, so that it can be copied.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Compaction {
+    pub summary: String,
+    /// Why the model wrote no summary, so that it is only a list of steps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+    /// The user's messages that are still sent word for word.
+    pub requests: Vec<Prompt>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instructions: Vec<Instructions>,
+    /// How many of the messages and tool results just before this entry are still sent too.
+    pub kept: usize,
+    /// Estimates for the whole request.
+    pub tokens_before: u64,
+    pub tokens_after: u64,
+}
+
+impl Compaction {
+    /// What happened, for people.
+    pub fn notice(&self) -> String {
+        let (before, after) = (units::tokens(self.tokens_before), units::tokens(self.tokens_after));
+        let problem = self.problem.as_ref().map(|why| format!(" A list of steps stands in for the summary: {why}."));
+        format!("Compacted the conversation from {before} to {after} tokens.{}", problem.unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

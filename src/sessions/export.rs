@@ -40,6 +40,7 @@ pub fn transcript(entries: &[Entry]) -> String {
                 blocks.extend(record.diff.iter().map(|diff| fenced("diff", diff)));
             }
             Body::Notice { message } => blocks.push(quoted(message)),
+            Body::Compaction(compaction) => blocks.extend([quoted(&compaction.notice()), quoted(&compaction.summary)]),
             Body::Failure(error) => blocks.push(quoted(&format!("Stopped: {error}"))),
         }
     }

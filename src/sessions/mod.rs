@@ -11,7 +11,7 @@ pub mod unsent;
 
 use std::path::{Path, PathBuf};
 
-pub use entry::{Answer, Attachment, Body, Content, Entry, Instructions, Prompt, ToolRecord};
+pub use entry::{Answer, Attachment, Body, Compaction, Content, Entry, Instructions, Prompt, ToolRecord};
 pub use find::Filter;
 use jiff::Timestamp;
 pub use lock::TurnLock;
@@ -55,6 +55,32 @@ pub struct Session {
     /// The engine that runs, or last ran, its turn.
     #[serde(skip)]
     pub owner: Option<String>,
+}
+
+impl Session {
+    /// Stands for a session that `workspace` could have. It is in no store.
+    pub fn unsaved(workspace: &Path) -> Self {
+        let (id, key, title, name, model, pinned_model, mode, parent_key, message_count, at, owner) =
+            Default::default();
+        let (status, workspace, created_at, updated_at) = (Status::Done, workspace.into(), at, at);
+        Self {
+            id,
+            key,
+            title,
+            name,
+            status,
+            workspace,
+            model,
+            pinned_model,
+            mode,
+            planning: false,
+            parent_key,
+            message_count,
+            created_at,
+            updated_at,
+            owner,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

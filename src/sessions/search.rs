@@ -6,13 +6,15 @@ use std::path::Path;
 use rusqlite::params_from_iter;
 use serde::{Deserialize, Serialize};
 
-use super::{Session, Sessions, by_id};
+use super::{Entry, Session, Sessions, by_id, export, transcript};
 use crate::error::{Error, Result};
 use crate::text::{head, one_line, tail};
 
 /// The index holds trigrams, so it cannot find anything shorter.
 const INDEXED_CHARS: usize = 3;
 const TERM_LIMIT: usize = 64;
+/// How many entries a search within a session holds at once.
+const PAGE: usize = 64;
 
 /// A session, and its latest message that matches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,11 +29,7 @@ pub struct Hit {
 impl Sessions {
     /// Sessions with a message or tool call that holds every word of `query`, latest match first.
     pub fn search(&self, query: &str, workspace: Option<&Path>, limit: usize) -> Result<Vec<Hit>> {
-        let terms: Vec<_> =
-            query.split(|c: char| c.is_whitespace() || c == '\0').filter(|term| !term.is_empty()).collect();
-        let Some(first) = terms.first().filter(|_| terms.len() <= TERM_LIMIT) else {
-            return Err(Error::invalid("a search takes 1 to 64 words").hint("try `agentos sessions search deploy`"));
-        };
+        let (terms, first) = terms(query)?;
         let (sql, values) = statement(&terms);
         self.store.read(|db| {
             let mut query = db.prepare(&sql)?;
@@ -56,6 +54,39 @@ impl Sessions {
         })
     }
 
+    /// The latest `wanted` entries of one session that hold every word of `query`, each as its id and a snippet. It
+    /// reads them all, tool output and attachments included, which would cost every step too much to index.
+    pub fn search_within(
+        &self,
+        session: &Session,
+        query: &str,
+        limit: usize,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<(i64, String)>> {
+        let (terms, first) = terms(query)?;
+        let terms: Vec<_> = terms.iter().map(|term| term.to_lowercase()).collect();
+        let matching = |entry: &Entry| {
+            let text = export::transcript(std::slice::from_ref(entry));
+            let folded = text.to_lowercase();
+            terms.iter().all(|term| folded.contains(term)).then(|| (entry.id, snippet(&text, first)))
+        };
+        let (mut found, mut before) = (Vec::new(), None);
+        loop {
+            let (page, has_more) = self.store.read(|db| transcript::latest(db, session.id, before, PAGE, |_| 1))?;
+            found
+                .extend(page.iter().rev().filter(|entry| wanted(entry)).filter_map(matching).take(limit - found.len()));
+            before = page.first().map(|entry| entry.id);
+            if !has_more || found.len() == limit {
+                return Ok(found);
+            }
+        }
+    }
+
+    pub fn entry(&self, session: &Session, id: i64) -> Result<Option<Entry>> {
+        let (mut found, _) = self.store.read(|db| transcript::latest(db, session.id, id.checked_add(1), 1, |_| 1))?;
+        Ok(found.pop().filter(|entry| entry.id == id))
+    }
+
     /// Builds the search index again from the transcripts.
     pub fn reindex(&self) -> Result<()> {
         // The index will not open, even to be rebuilt, without its format number.
@@ -63,6 +94,15 @@ impl Sessions {
                    INSERT INTO entry_search (entry_search) VALUES ('rebuild');";
         self.store.write(|db| db.execute_batch(sql))
     }
+}
+
+/// The words of `query`, and the first of them.
+fn terms(query: &str) -> Result<(Vec<&str>, &str)> {
+    let terms: Vec<_> = query.split(|c: char| c.is_whitespace() || c == '\0').filter(|term| !term.is_empty()).collect();
+    let Some(first) = terms.first().copied().filter(|_| terms.len() <= TERM_LIMIT) else {
+        return Err(Error::invalid("a search takes 1 to 64 words").hint("try `agentos sessions search deploy`"));
+    };
+    Ok((terms, first))
 }
 
 /// Every term is quoted or escaped, so that none is read as query syntax.

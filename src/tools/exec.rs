@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{OUTPUT_LIMIT, Output, Tool, ToolContext};
+use super::{Output, Tool, ToolContext};
 use crate::error::{Code, Error, Result};
 use crate::provider::ToolStatus;
 use crate::sandbox::{Access, Call, Ending, Outcome, Verdict};
@@ -51,14 +51,14 @@ impl Tool for ExecCommand {
             command: &args.command,
             workdir: &workdir(args.workdir.as_deref().unwrap_or_default(), cx)?,
             timeout,
-            output_limit: OUTPUT_LIMIT - NOTES_ROOM,
+            output_limit: cx.output_limit - NOTES_ROOM.min(cx.output_limit / 3),
             policy: &cx.policy,
             gate: &cx.gate,
             secrets: &cx.secrets,
             cancel: &cx.cancel,
             live: &cx.live,
         };
-        Ok(report(cx.shell.run(&call).await?, timeout))
+        Ok(report(cx.shell.run(&call).await?, timeout, cx.output_limit))
     }
 }
 
@@ -96,7 +96,7 @@ fn workdir(typed: &str, cx: &ToolContext) -> Result<PathBuf> {
     Ok(path)
 }
 
-fn report(outcome: Outcome, timeout: Duration) -> Output {
+fn report(outcome: Outcome, timeout: Duration, limit: usize) -> Output {
     // The codes that `timeout` and the shell itself use for these endings.
     let (code, summary, why) = match outcome.ending {
         Ending::Exited(code) => (code, format!("exit {code}"), None),
@@ -119,6 +119,6 @@ fn report(outcome: Outcome, timeout: Duration) -> Output {
     if !notes.is_empty() && !result.ends_with('\n') {
         result.push('\n');
     }
-    result += text::head(&text::plain(&notes), OUTPUT_LIMIT.saturating_sub(result.len()));
+    result += text::head(&text::plain(&notes), limit.saturating_sub(result.len()));
     Output { status, ..Output::ok(result, summary) }
 }

@@ -3,7 +3,10 @@
 mod ask;
 mod exec;
 mod files;
+mod oversized;
+mod profile;
 mod seen;
+mod session_search;
 mod tool;
 mod toolbox;
 pub mod web;
@@ -13,8 +16,11 @@ use std::sync::Arc;
 
 pub use ask::AskUser;
 pub use exec::{ExecArgs, ExecCommand};
+pub use files::ApplyPatch;
 pub(crate) use files::{disk, unified_diff};
+pub use profile::Profile;
 pub use seen::SeenFiles;
+pub use session_search::SessionSearch;
 use tokio_util::sync::CancellationToken;
 pub use tool::{AnyTool, Output, Tool};
 pub use toolbox::Toolbox;
@@ -27,7 +33,7 @@ use crate::sandbox::{LiveOutput, Policy, Shell};
 /// The most text that one call returns to the model, in bytes.
 pub const OUTPUT_LIMIT: usize = 40_000;
 
-/// What a tool works with. Everything but `cancel` and `live` lasts for the session.
+/// What a tool works with. Everything but `cancel`, `live` and `output_limit` lasts for the session.
 #[derive(Clone)]
 pub struct ToolContext {
     pub policy: Arc<Policy>,
@@ -39,6 +45,8 @@ pub struct ToolContext {
     pub cancel: CancellationToken,
     /// What people see of this call while it runs.
     pub live: LiveOutput,
+    /// The most text that this call returns. It is under [`OUTPUT_LIMIT`] when the context window is small.
+    pub output_limit: usize,
 }
 
 /// The file and shell tools, in the fixed order that keeps requests cacheable.

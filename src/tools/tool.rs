@@ -33,7 +33,7 @@ pub trait Tool: Send + Sync + 'static {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
     pub status: ToolStatus,
-    /// For the model, within `OUTPUT_LIMIT`.
+    /// For the model. Past the call's `output_limit`, it is stored and the model gets its start and end.
     pub text: String,
     /// For people, in a few words: "42 lines", "+2 -1", "exit 1".
     pub summary: String,
@@ -41,8 +41,8 @@ pub struct Output {
     pub subagents: Vec<crate::sessions::Subagent>,
     /// A unified diff of what changed.
     pub diff: Option<String>,
-    /// The file that was read or changed, so that the instructions of its folder can be loaded.
-    pub path: Option<std::path::PathBuf>,
+    /// The files that were read or changed, so that the instructions of their folders can be loaded.
+    pub paths: Vec<std::path::PathBuf>,
 }
 
 impl Output {
@@ -53,7 +53,7 @@ impl Output {
             summary: summary.into(),
             subagents: Vec::new(),
             diff: None,
-            path: None,
+            paths: Vec::new(),
         }
     }
 }

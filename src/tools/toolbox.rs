@@ -7,12 +7,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{parameters, parse};
-use super::{AnyTool, Output, ToolContext};
+use super::{AnyTool, Output, Profile, ToolContext};
 use crate::error::{Code, Error, Result};
 use crate::provider::ToolSpec;
 use crate::sync::lock;
 use crate::text::{did_you_mean, head};
 
+/// Models also write a query as `select:a,b` or as a JSON list.
+const SEPARATORS: [char; 10] = [' ', '\t', '\n', ',', ':', '"', '\'', '`', '[', ']'];
 const SEARCH: &str = "tool_search";
 /// How many tools a search by keyword loads.
 const BEST_MATCHES: usize = 5;
@@ -41,6 +43,18 @@ struct SearchArgs {
 impl Toolbox {
     pub fn new(offered: Vec<Box<dyn AnyTool>>, deferred: Vec<Box<dyn AnyTool>>) -> Self {
         Self { offered, search: Search { deferred, loaded: Mutex::default() } }
+    }
+
+    /// Without the tools that `profile` lacks, which can then be neither loaded nor called.
+    pub fn within(self, profile: Profile) -> Self {
+        let members =
+            |tools: Vec<Box<dyn AnyTool>>| tools.into_iter().filter(|tool| profile.has(tool.name())).collect();
+        Self::new(members(self.offered), members(self.search.deferred))
+    }
+
+    /// The names of the tools that load on demand.
+    pub fn deferred(&self) -> impl Iterator<Item = &str> {
+        self.search.deferred.iter().map(|tool| tool.name())
     }
 
     /// What the next request offers.
@@ -88,7 +102,7 @@ impl Search {
 
     /// The tools that `query` names, or else those that hold most of its words.
     fn matches(&self, query: &str) -> Vec<usize> {
-        let words: Vec<_> = head(query, 500).split([' ', ',', '\n']).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> = head(query, 500).split(SEPARATORS).filter(|word| !word.is_empty()).collect();
         let named: Vec<_> = words.iter().filter_map(|word| self.position(word)).collect();
         if !named.is_empty() {
             return named;

@@ -4,6 +4,7 @@
 mod chromium;
 mod clipboard;
 mod commonmark;
+mod compaction;
 #[path = "../support/home.rs"]
 pub mod home;
 mod llama;

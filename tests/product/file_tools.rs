@@ -2,6 +2,7 @@
 
 mod editing;
 mod guards;
+mod patching;
 mod reading;
 mod searching;
 
@@ -59,6 +60,7 @@ impl Desk {
             secrets: Arc::new(Secrets::new([("KEY", SECRET)])),
             cancel: Default::default(),
             live: Default::default(),
+            output_limit: tools::OUTPUT_LIMIT,
         };
         Self { cx, operator, runtime: tokio::runtime::Builder::new_current_thread().build().unwrap(), _folder: folder }
     }
@@ -103,7 +105,11 @@ impl Desk {
     }
 
     fn call(&self, name: &str, arguments: Value) -> Result<Output> {
-        let tool = tools::core().into_iter().find(|tool| tool.name() == name).unwrap();
+        let tool = tools::core()
+            .into_iter()
+            .chain([Box::new(tools::ApplyPatch) as _])
+            .find(|tool| tool.name() == name)
+            .unwrap();
         let output = self.runtime.block_on(tool.call(&arguments.to_string(), &self.cx))?;
         assert!(output.text.len() <= tools::OUTPUT_LIMIT);
         Ok(output)

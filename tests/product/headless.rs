@@ -1,19 +1,23 @@
 //! The command line, as people and scripts use it.
 
 mod authority;
+mod compaction;
 mod contract;
 mod failures;
 mod hooks;
 mod inbox;
 mod input;
+mod long_task;
 mod planning;
 mod processes;
+mod schema;
 mod secrets;
 mod sessions;
 mod settings;
 mod setup;
 mod storage;
 mod subagents;
+mod toolbox;
 mod turns;
 mod undo;
 

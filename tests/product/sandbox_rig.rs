@@ -92,6 +92,7 @@ impl Rig {
             secrets: Arc::default(),
             cancel: Default::default(),
             live: Default::default(),
+            output_limit: agentos::tools::OUTPUT_LIMIT,
         };
         let mut rig = Self { cx, operator, backend, root, home, workspace, _folder: folder };
         rig.set_variables(&[]);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::prelude::*;
-use crate::agent::{Report, attach};
+use crate::agent::{AnswerSchema, Report, attach};
 use crate::approvals::{Grant, Mode};
 use crate::engine::{Permissions, TurnRequest, real_folder};
 use crate::sandbox::normalize_host;
@@ -56,6 +56,9 @@ arguments! {
         #[command(flatten)]
         #[serde(flatten)]
         pub flags: SessionFlags,
+        /// Answer with JSON that is valid under this JSON Schema, or fail.
+        #[arg(long, value_name = "FILE")]
+        pub schema: Option<PathBuf>,
         /// Make the file tools ask before they read outside the workspace.
         #[arg(long)]
         pub workspace_strict: bool,
@@ -170,6 +173,7 @@ impl Command for Agent {
             dry_run: self.dry_run,
             attended: self.attended || self.wait_for_answers,
             output_is_final: self.output_is_final,
+            schema: self.schema.map(|path| AnswerSchema::read(&cx.path(&path), &path)).transpose()?,
         };
         cx.engine.run_turn(request).await.inspect(|report| cx.note("session", &report.session_key)).map(Answered::Ok)
     }

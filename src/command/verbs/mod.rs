@@ -4,6 +4,7 @@ pub mod agent;
 pub mod approvals;
 pub mod chat;
 pub mod config;
+pub mod context;
 pub mod env;
 pub mod help;
 pub mod inbox;

@@ -213,6 +213,9 @@ fn entry_views(entry: &Entry) -> Vec<View> {
             [View::Lines(lines.collect())].into_iter().chain(record.diff.clone().map(View::Diff)).collect()
         }
         Body::Notice { message } => vec![View::muted(message)],
+        Body::Compaction(compaction) => {
+            vec![View::muted(compaction.notice()), View::Markdown(compaction.summary.clone())]
+        }
         Body::Failure(error) => vec![View::error(error)],
     }
 }

@@ -4,7 +4,7 @@ mod reader;
 mod request;
 
 pub(super) use reader::Reader;
-pub(super) use request::body;
+pub(super) use request::{body, usual_cap};
 use serde::{Deserialize, Serialize};
 
 /// A thinking block and its place in the reply. A list of these is the reply's replay data.

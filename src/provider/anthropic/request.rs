@@ -84,8 +84,11 @@ struct Source<'a> {
     data: &'a str,
 }
 
+pub fn usual_cap(endpoint: &Endpoint) -> u64 {
+    catalogue_entry(endpoint).max_output.unwrap_or(UNKNOWN_MODEL_OUTPUT_CAP).min(USUAL_OUTPUT_CAP)
+}
+
 pub fn body<'a>(endpoint: &'a Endpoint, request: Request<'a>, quirks: &Quirks) -> impl Serialize + use<'a> {
-    let usual_cap = || catalogue_entry(endpoint).max_output.unwrap_or(UNKNOWN_MODEL_OUTPUT_CAP).min(USUAL_OUTPUT_CAP);
     let mark = quirks.cache_marks.then_some(CacheMark::Ephemeral);
     let mut messages = turns(request.messages, quirks, &endpoint.origin());
     let points = history::cache_points(&mut messages, |turn| turn.role == Role::Assistant);
@@ -93,7 +96,7 @@ pub fn body<'a>(endpoint: &'a Endpoint, request: Request<'a>, quirks: &Quirks) -
     let tools = request.tools.iter();
     Body {
         model: &endpoint.model,
-        max_tokens: endpoint.max_tokens.unwrap_or_else(usual_cap),
+        max_tokens: endpoint.max_tokens.unwrap_or_else(|| usual_cap(endpoint)),
         stream: true,
         tools: tools
             .map(|t| Tool { name: &t.name, description: &t.description, input_schema: &t.parameters })

@@ -36,14 +36,14 @@ pub struct Rewrite {
     pub note: String,
 }
 
-struct Plan {
-    old_bytes: Option<Vec<u8>>,
-    new_bytes: Vec<u8>,
+pub struct Plan {
+    pub old_bytes: Option<Vec<u8>>,
+    pub new_bytes: Vec<u8>,
     /// Whether the model will know all that the file holds.
-    is_known: bool,
-    diff: String,
-    summary: String,
-    note: String,
+    pub is_known: bool,
+    pub diff: String,
+    pub summary: String,
+    pub note: String,
 }
 
 /// Changes the file at `typed` to what `rewrite` makes of it and of `new_text`, the text that the model wrote.
@@ -54,13 +54,7 @@ pub async fn change(
     rewrite: impl FnOnce(&ToolContext, &Target, Option<&Existing>, &str) -> Result<Rewrite> + Send + 'static,
 ) -> Result<Output> {
     let target = Target::judge(cx, Path::new(typed), Access::Write)?;
-    check_size(new_text.len())?;
-    if let Some(mask) = cx.secrets.mask_in(&new_text) {
-        return Err(Error::invalid(format!(
-            "{mask} stands for a secret that was hidden from you; writing it would destroy the real value"
-        ))
-        .hint("use edit_file on the text around it, and leave the secret out of old_text and new_text"));
-    }
+    check_new_text(cx, &new_text)?;
     let (target, plan) = blocking(cx, move |cx| {
         let plan = Plan::new(cx, &target, &new_text, |existing| rewrite(cx, &target, existing, &new_text))?;
         Ok((target, plan))
@@ -68,10 +62,19 @@ pub async fn change(
     .await?;
     if plan.old_bytes.as_ref() == Some(&plan.new_bytes) {
         let text = format!("{} already holds this text, so nothing changed.", target.name);
-        return Ok(Output { path: Some(target.path), ..Output::ok(text, "unchanged") });
+        return Ok(Output { paths: vec![target.path], ..Output::ok(text, "unchanged") });
     }
     target.approve(cx, || Subject::Diff(plan.diff.clone())).await?;
     blocking(cx, move |cx| plan.carry_out(cx, target)).await
+}
+
+pub fn check_new_text(cx: &ToolContext, text: &str) -> Result<()> {
+    check_size(text.len())?;
+    let Some(mask) = cx.secrets.mask_in(text) else { return Ok(()) };
+    Err(Error::invalid(format!(
+        "{mask} stands for a secret that was hidden from you; writing it would destroy the real value"
+    ))
+    .hint("use edit_file on the text around it, and leave the secret out of old_text and new_text"))
 }
 
 pub fn check_size(bytes: usize) -> Result<()> {
@@ -93,7 +96,7 @@ pub fn never_read(name: &str) -> Error {
 }
 
 impl Plan {
-    fn new(
+    pub fn new(
         cx: &ToolContext,
         target: &Target,
         new_text: &str,
@@ -116,26 +119,29 @@ impl Plan {
         Ok(Self { old_bytes, new_bytes, is_known, diff, summary, note })
     }
 
-    fn carry_out(self, cx: &ToolContext, target: Target) -> Result<Output> {
+    /// Makes sure that the change may still go ahead, and returns the file's metadata if it exists.
+    pub fn check(&self, cx: &ToolContext, target: &Target) -> Result<Option<Metadata>> {
         // An approval can take minutes, and it was for this diff only.
-        let (bytes_now, metadata) = load(&target)?.unzip();
+        let (bytes_now, metadata) = load(target)?.unzip();
         if bytes_now != self.old_bytes {
             return Err(changed_since_read(&target.name));
         }
-        if cx.cancel.is_cancelled() {
-            return Err(Error::interrupted());
-        }
+        if cx.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(metadata) }
+    }
+
+    fn carry_out(self, cx: &ToolContext, target: Target) -> Result<Output> {
+        let metadata = self.check(cx, &target)?;
         disk::replace(&target.path, &self.new_bytes, metadata.as_ref()).cannot("write", &target.name)?;
         if self.is_known {
             cx.seen.record(&target.path, &self.new_bytes);
         }
         let verb = if metadata.is_some() { "Changed" } else { "Created" };
         let text = format!("{verb} {} ({}).{}", target.name, self.summary, self.note);
-        Ok(Output { diff: Some(shorten(self.diff)), path: Some(target.path), ..Output::ok(text, self.summary) })
+        Ok(Output { diff: Some(shorten(self.diff)), paths: vec![target.path], ..Output::ok(text, self.summary) })
     }
 }
 
-fn load(target: &Target) -> Result<Option<(Vec<u8>, Metadata)>> {
+pub fn load(target: &Target) -> Result<Option<(Vec<u8>, Metadata)>> {
     let Some(file) = target.open()? else { return Ok(None) };
     let metadata = file.metadata().cannot("read", &target.name)?;
     // Replacing a file needs no permission on the file itself, so the system would not refuse this for us.
@@ -171,7 +177,7 @@ pub fn diff(name: &str, old: Option<&[u8]>, new: &[u8]) -> (String, String) {
 }
 
 /// The diff for the record, cut between lines. An approval always shows the whole.
-fn shorten(diff: String) -> String {
+pub fn shorten(diff: String) -> String {
     if diff.len() <= OUTPUT_LIMIT {
         return diff;
     }

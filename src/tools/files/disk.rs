@@ -77,6 +77,11 @@ pub fn create_in(folder: &OwnedFd, name: &str, mode: libc::mode_t) -> Result<Fil
     Ok(openat(folder, name, flags, Mode::from_bits_truncate(mode))?.into())
 }
 
+pub fn remove(path: &Path) -> Result<()> {
+    let (folder, name) = parent(path, false)?;
+    Ok(unlinkat(&folder, name, UnlinkatFlags::NoRemoveDir)?)
+}
+
 fn fill(mut draft: File, content: &[u8], old: Option<&Metadata>) -> Result<()> {
     draft.write_all(content)?;
     if let Some(old) = old {

@@ -98,14 +98,19 @@ fn edit_loosely(cx: &ToolContext, target: &Target, file: &Normalised, old: &str,
         let note = " old_text matched only with white space ignored, so new_text was indented to fit the file.".into();
         return Ok(Rewrite { text: file.splice([range], &text), note });
     }
-    let hint = match (cx.secrets.mask_in(old), lines.nearest(old)) {
+    let hint = nearest_hint(cx, &lines, old);
+    Err(Error::new(Code::NotFound, format!("old_text is not in {}", target.name)).hint(hint))
+}
+
+/// What to do about text that is not in the file.
+pub fn nearest_hint(cx: &ToolContext, lines: &Lines, old: &str) -> String {
+    match (cx.secrets.mask_in(old), lines.nearest(old)) {
         (Some(mask), _) => format!("{mask} stands for a secret and is not in the file; match the text beside it"),
         (None, Some(nearest)) => {
             format!("the nearest text is:\n{}", text::head(&cx.secrets.mask(&nearest), QUOTE_LIMIT))
         }
         (None, None) => "read the file again and copy the text exactly".into(),
-    };
-    Err(Error::new(Code::NotFound, format!("old_text is not in {}", target.name)).hint(hint))
+    }
 }
 
 fn ambiguous(target: &Target, line_numbers: impl ExactSizeIterator<Item = usize>) -> Error {

@@ -10,6 +10,7 @@ mod grep;
 mod list;
 mod loose;
 mod new_file;
+mod patch;
 mod read;
 mod splice;
 mod walk;
@@ -23,15 +24,18 @@ pub use glob::GlobSearch;
 pub use grep::GrepSearch;
 pub use list::ListDir;
 pub use new_file::NewFile;
+pub use patch::ApplyPatch;
 pub use read::ReadFile;
 use tokio_util::sync::CancellationToken;
 pub use write::WriteFile;
 
-use super::{OUTPUT_LIMIT, ToolContext};
+use super::ToolContext;
 use crate::error::{Error, Result};
 
 /// What lines of results may take of a call's output. The rest is for the notes that follow them.
-const RESULTS_LIMIT: usize = OUTPUT_LIMIT - 500;
+fn results_limit(cx: &ToolContext) -> usize {
+    cx.output_limit - 500
+}
 
 /// Runs file work off the runtime's one thread.
 async fn blocking<T: Send + 'static>(

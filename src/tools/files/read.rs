@@ -9,8 +9,7 @@ use serde::Deserialize;
 use super::access::Target;
 use super::change::FILE_LIMIT;
 use super::encoding::is_binary;
-use super::{Cancellable, RESULTS_LIMIT, blocking};
-use crate::config::Secrets;
+use super::{Cancellable, blocking, results_limit};
 use crate::error::{Error, IoContext, Result};
 use crate::text;
 use crate::tools::{Output, Tool, ToolContext};
@@ -66,7 +65,7 @@ fn read(cx: &ToolContext, target: Target, first: usize, most: usize) -> Result<O
     };
 
     let before = skip_lines(&mut lines, first - 1).cannot("read", name)?;
-    let page = Page::read(&mut lines, first, most, &cx.secrets).cannot("read", name)?;
+    let page = Page::read(&mut lines, first, most, cx).cannot("read", name)?;
     let after = skip_lines(&mut lines, if is_whole { usize::MAX } else { 1 }).cannot("read", name)?;
     if cx.cancel.is_cancelled() {
         return Err(Error::interrupted());
@@ -84,7 +83,7 @@ fn read(cx: &ToolContext, target: Target, first: usize, most: usize) -> Result<O
     let summary = text::count(page.lines, "line");
     let left = after + usize::from(page.is_full);
     let total = is_whole.then_some(before + page.lines + left);
-    Ok(Output { path: Some(target.path), ..Output::ok(page.with_notes(first, left > 0, total), summary) })
+    Ok(Output { paths: vec![target.path], ..Output::ok(page.with_notes(first, left > 0, total), summary) })
 }
 
 fn skip_lines(reader: &mut impl BufRead, most: usize) -> std::io::Result<usize> {
@@ -107,9 +106,11 @@ struct Page {
 }
 
 impl Page {
-    fn read(reader: &mut impl BufRead, first: usize, most: usize, secrets: &Secrets) -> std::io::Result<Self> {
+    fn read(reader: &mut impl BufRead, first: usize, most: usize, cx: &ToolContext) -> std::io::Result<Self> {
         let mut page = Self::default();
         let mut bytes = Vec::new();
+        // However small the page, it has room for one line with its number and its note.
+        let line_limit = LINE_LIMIT.min(results_limit(cx) - 100);
         // More than is shown is read, because a secret that the cut split would escape its mask.
         while page.lines < most && reader.take(2 * LINE_LIMIT as u64).read_until(b'\n', &mut bytes)? > 0 {
             if is_binary(&bytes) && page.text.len() < LINE_LIMIT {
@@ -119,12 +120,12 @@ impl Page {
             page.has_crlf |= bytes.ends_with(b"\r\n");
             page.has_invalid_bytes |= str::from_utf8(&bytes).is_err_and(|error| error.error_len().is_some());
             let line = String::from_utf8_lossy(&bytes);
-            let line = secrets.mask(line.lines().next().unwrap_or_default());
-            let mut numbered = format!("{}\t{}", first.saturating_add(page.lines), text::head(&line, LINE_LIMIT));
-            if line.len() > LINE_LIMIT || length > bytes.len() {
+            let line = cx.secrets.mask(line.lines().next().unwrap_or_default());
+            let mut numbered = format!("{}\t{}", first.saturating_add(page.lines), text::head(&line, line_limit));
+            if line.len() > line_limit || length > bytes.len() {
                 numbered += &format!("[… cut: this line has {length} bytes]");
             }
-            page.is_full = page.text.len() + numbered.len() >= RESULTS_LIMIT;
+            page.is_full = page.text.len() + numbered.len() >= results_limit(cx);
             if page.is_full {
                 break;
             }

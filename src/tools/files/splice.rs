@@ -31,11 +31,21 @@ impl<'a> Normalised<'a> {
         self.newlines.partition_point(|newline| *newline < offset) + 1
     }
 
+    /// Where the line with this index starts. Past the last line, that is the end of the text.
+    pub fn line_start(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |before| self.newlines.get(before).map_or(self.text.len(), |end| end + 1))
+    }
+
     /// The original bytes with `new` in place of each range of [`Self::text`]. The ranges are in order.
     pub fn splice(&self, ranges: impl IntoIterator<Item = Range<usize>>, new: &[u8]) -> Vec<u8> {
-        let mut out = Vec::with_capacity(self.original.len() + new.len());
+        self.splice_each(ranges.into_iter().map(|range| (range, new)))
+    }
+
+    /// Like [`Self::splice`], with a replacement of its own for each range.
+    pub fn splice_each<'n>(&self, edits: impl Iterator<Item = (Range<usize>, &'n [u8])>) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.original.len());
         let mut copied = 0;
-        for range in ranges {
+        for (range, new) in edits {
             // Text that was quoted only to find the place keeps its own line endings.
             let (range, new) = self.narrow(range, new);
             out.extend(self.original.get(copied..self.in_original(range.start)).unwrap_or_default());

@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use globset::{GlobBuilder, GlobSet};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
-use super::RESULTS_LIMIT;
 use super::access::Target;
+use super::results_limit;
 use crate::error::{Error, Result};
 use crate::sync::lock;
 use crate::text;
@@ -106,7 +106,7 @@ impl<T: Ord> First<T> {
         let kept = lock(&self.kept);
         let (mut text, mut shown, mut has_more) = (String::new(), 0, kept.len() > self.most);
         for line in kept.iter().take(self.most).filter_map(describe) {
-            if text.len() + line.len() >= RESULTS_LIMIT {
+            if text.len() + line.len() >= results_limit(cx) {
                 has_more = true;
                 break;
             }

@@ -15,7 +15,7 @@ fn an_edit_reports_its_diff() {
     let desk = Desk::with("a", "one\ntwo\n");
     let output = desk.edit("a", "two", "2\n3").unwrap();
     assert_eq!(output.diff.unwrap(), "--- a\n+++ a\n@@ -1,2 +1,3 @@\n one\n-two\n+2\n+3\n");
-    assert_eq!((&*output.summary, output.path), ("+2 -1", Some(desk.path("a"))));
+    assert_eq!((&*output.summary, output.paths), ("+2 -1", vec![desk.path("a")]));
     let large = desk.write("new/folder/b", &"line\n".repeat(20_000)).unwrap();
     assert_eq!(large.summary, "+20000 -0");
     assert!(large.diff.is_some_and(|diff| diff.len() <= tools::OUTPUT_LIMIT && diff.ends_with("lines not shown\n")));

@@ -5,7 +5,7 @@ fn lines_are_numbered_with_their_true_white_space() {
     let desk = Desk::with("a", "one\n\t two \nthree");
     let output = desk.read("a").unwrap();
     assert_eq!((&*output.text, &*output.summary), ("1\tone\n2\t\t two \n3\tthree\n", "3 lines"));
-    assert_eq!(output.path, Some(desk.path("a")));
+    assert_eq!(output.paths, vec![desk.path("a")]);
     let page = desk.says("read_file", json!({ "path": "a", "offset": 2, "limit": 1 }));
     assert_eq!(page, "2\t\t two \n[Lines 2-2 of 3; continue with offset=3.]\n");
     let far = desk.call("read_file", json!({ "path": "a", "offset": u64::MAX }));

@@ -19,6 +19,7 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("sessions diff", "topic"),
     ("sessions undo", "topic -y"),
     ("sessions redo", "topic -y"),
+    ("sessions compact", "topic"),
     ("sessions export", "topic"),
     ("sessions abort", "topic"),
     ("sessions delete", "copy -y"),

@@ -94,31 +94,3 @@ fn a_broken_config() {
     home.write(home.root().join("config.toml"), sound);
     assert_eq!(home.json(&again)["text"], "ok");
 }
-
-#[test]
-fn an_overflow_drops_old_tool_output_first_and_keeps_the_rules_and_the_request() {
-    let overflow = Step::http_error(400, r#"{"error":{"message":"too long","code":"context_length_exceeded"}}"#);
-    let (home, model) = scripted([read("big"), Step::text("read"), overflow, Step::text("fine")]);
-    home.write("big", "a line of text\n".repeat(1000));
-    home.write("AGENTS.md", "RULES");
-    home.say("first");
-    let ran = home.run(&["agent", "--continue", "-m", "the request"]);
-    assert_holds(&ran.stderr, &["older parts were left out"]);
-    assert_eq!(ran.ok(), "fine\n");
-    assert_eq!(column(&sent(&model), "role"), ["system", "user", "assistant", "tool", "assistant", "user"]);
-    assert_holds(&sent(&model).to_string(), &["RULES", "dropped to fit", "the request"]);
-    assert_eq!(text(&home.transcript("first")[2]["output"]).matches("a line of text").count(), 1000);
-}
-
-#[test]
-fn a_history_far_past_the_window_is_cut_before_it_is_sent() {
-    let (home, model) = agreeable();
-    home.json(&["config", "set", "llm.context_window", "100"]);
-    home.say("first");
-    for filler in ["a", "b", "c"] {
-        home.json(&["agent", "-c", "-m", &filler.repeat(450)]);
-    }
-    assert_eq!(column(&sent(&model), "role"), ["system", "user"]);
-    assert!(sent_by(&model, "user")[0].starts_with(&"c".repeat(450)));
-    assert_holds(&home.transcript("first").to_string(), &["older parts were left out"]);
-}

@@ -59,7 +59,7 @@ impl Home {
 }
 
 /// The mode and content of everything in a folder.
-fn tree(root: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+pub fn tree(root: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     let entries = ignore::WalkBuilder::new(root).standard_filters(false).build().skip(1);
     let describe = |path: PathBuf| {
         let link = path.read_link().map(|target| target.into_os_string().into_vec());
