@@ -25,7 +25,7 @@ impl NewFile {
             self.check_free()?;
             let Target { path, name, .. } = self.0;
             disk::replace(&path, &bytes, None).cannot("write", &name)?;
-            Ok(Output { path: Some(path), ..Output::ok(format!("Saved {} bytes to {name}.", bytes.len()), name) })
+            Ok(Output { paths: vec![path], ..Output::ok(format!("Saved {} bytes to {name}.", bytes.len()), name) })
         })
         .await
     }

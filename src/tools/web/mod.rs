@@ -103,7 +103,8 @@ impl Part {
         // Masked before it is cut, because half a secret would not be recognised.
         let whole = cx.secrets.mask(whole);
         let rest = text::tail(&whole, whole.len().saturating_sub(offset));
-        let part = text::head(rest, limit.clamp(100, PART_LIMIT));
+        // Within the call's limit, since output that is stored and paged back would lose its marker.
+        let part = text::head(rest, limit.clamp(100, PART_LIMIT).min(cx.output_limit / 4 * 3));
         let next = (part.len() < rest.len()).then(|| whole.len() - rest.len() + part.len());
         Self { marked: text::untrusted(source, part), next, is_past_the_end: rest.is_empty() }
     }

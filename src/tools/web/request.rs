@@ -81,17 +81,21 @@ impl HttpRequest {
         let bytes = http::body(response, BODY_LIMIT).await;
         let bytes = bytes.map_err(|error| Error { message: format!("{summary}, but {}", error.message), ..error })?;
 
-        let (body, note, path) = match file.filter(|_| status.is_success()) {
-            Some(file) => file.save(cx, bytes).await.map(|saved| (String::new(), saved.text, saved.path))?,
+        let (body, note, paths) = match file.filter(|_| status.is_success()) {
+            Some(file) => file.save(cx, bytes).await.map(|saved| (String::new(), saved.text, saved.paths))?,
             None => match read::decode(&bytes, &content_type).filter(|_| !read::is_media(&content_type)) {
-                Some(body) => (body, String::new(), None),
-                None => (String::new(), format!("{} bytes of binary data; output_path saves them.", bytes.len()), None),
+                Some(body) => (body, String::new(), Vec::new()),
+                None => (
+                    String::new(),
+                    format!("{} bytes of binary data; output_path saves them.", bytes.len()),
+                    Vec::new(),
+                ),
             },
         };
         let shown = Part::first(cx, url.as_str(), &format!("{}\n{body}", head(&headers, HEADERS_LIMIT)));
         let text = format!("{summary}\n{}\n{note}", shown.or_more(|_| "output_path saves it all.".into()));
         let status = if status.as_u16() < 400 { ToolStatus::Ok } else { ToolStatus::Error };
-        Ok(Output { status, path, ..Output::ok(text.trim_end(), summary) })
+        Ok(Output { status, paths, ..Output::ok(text.trim_end(), summary) })
     }
 }
 
