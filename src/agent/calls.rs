@@ -43,7 +43,8 @@ impl Turn<'_> {
         if self.cx.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(fingerprint.finish()) }
     }
 
-    async fn run_call<'c>(&self, call: &'c ToolCall, limit: usize) -> Finished<'c> {
+    /// The call is announced at once, so that a whole batch is announced before any of it ends.
+    fn run_call<'c>(&self, call: &'c ToolCall, limit: usize) -> impl Future<Output = Finished<'c>> {
         let tool = self.tools.get(&call.name);
         let subject = tool.as_ref().ok().and_then(|tool| tool.subject(&call.arguments));
         let subject = head(subject.as_ref().unwrap_or(&call.arguments), SUBJECT_LIMIT).to_owned();
@@ -52,17 +53,21 @@ impl Turn<'_> {
             name: call.name.clone(),
             subject: subject.clone(),
         });
-        let started = Instant::now();
-        let outcome = match tool {
-            Err(unknown) => Err(unknown),
-            Ok(_) if self.cx.cancel.is_cancelled() => Err(Error::new(Code::Interrupted, "interrupted before it ran")),
-            Ok(tool) if self.options.dry_run && !tool.read_only() => {
-                Err(Error::new(Code::Denied, "dry run: not executed")
-                    .hint("go on planning as if it had worked, then list what you would do"))
-            }
-            Ok(tool) => self.safeguarded(tool, &call.arguments, self.call_watched(tool, call, limit)).await,
-        };
-        Finished { call, subject, output: outcome.unwrap_or_else(failure), took: started.elapsed() }
+        async move {
+            let started = Instant::now();
+            let outcome = match tool {
+                Err(unknown) => Err(unknown),
+                Ok(_) if self.cx.cancel.is_cancelled() => {
+                    Err(Error::new(Code::Interrupted, "interrupted before it ran"))
+                }
+                Ok(tool) if self.options.dry_run && !tool.read_only() => {
+                    Err(Error::new(Code::Denied, "dry run: not executed")
+                        .hint("go on planning as if it had worked, then list what you would do"))
+                }
+                Ok(tool) => self.safeguarded(tool, &call.arguments, self.call_watched(tool, call, limit)).await,
+            };
+            Finished { call, subject, output: outcome.unwrap_or_else(failure), took: started.elapsed() }
+        }
     }
 
     async fn call_watched(&self, tool: &dyn AnyTool, call: &ToolCall, output_limit: usize) -> Result<Output> {

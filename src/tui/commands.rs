@@ -136,7 +136,15 @@ impl State {
                 }
             }
         };
-        self.send(call, |output| (verb.present)(&output), show);
+        self.running.push((verb.spec.path, self.now));
+        self.send(
+            call,
+            |output| (verb.present)(&output),
+            move |state, presented| {
+                state.running.extract_if(.., |(path, _)| *path == verb.spec.path).next();
+                show(state, presented);
+            },
+        );
     }
 
     /// Does what an output asks for. Returns where its view should then go.

@@ -96,6 +96,8 @@ pub struct State {
     pub(super) logs: Logs,
     pub(super) overlays: Vec<Overlay>,
     pub(super) find: Option<Find>,
+    /// The commands that have not answered yet, and when each began.
+    pub(super) running: Vec<(&'static str, Duration)>,
     /// The keys of a chord so far.
     pub(super) chord: Vec<Key>,
     pub(super) mouse: Mouse,

@@ -36,6 +36,11 @@ pub enum Content {
     /// Under the call that started it.
     Subagent(Subagent),
     Notice(String),
+    /// What the model was told in place of the earlier messages, folded under a notice.
+    Summary {
+        notice: String,
+        text: String,
+    },
     Failure(Error),
     /// A command that was typed in the chat, and its output.
     Card {
@@ -79,6 +84,9 @@ impl Content {
             }
             Body::Notice { message } => vec![Self::Notice(message)],
             Body::Failure(error) => vec![Self::Failure(error)],
+            Body::Compaction(compaction) => {
+                vec![Self::Summary { notice: compaction.notice(), text: compaction.summary }]
+            }
         }
     }
 
@@ -103,7 +111,7 @@ impl Content {
     }
 
     pub(super) fn folds(&self) -> bool {
-        matches!(self, Self::User { .. } | Self::Reasoning { .. } | Self::Tool(_))
+        matches!(self, Self::User { .. } | Self::Reasoning { .. } | Self::Summary { .. } | Self::Tool(_))
     }
 
     pub(super) fn markdown(&self) -> Option<&str> {
@@ -152,6 +160,15 @@ impl Content {
                     width.saturating_sub(2),
                 );
                 vec![row.prefixed(Span::padding(2))]
+            }
+            Self::Summary { notice, text } => {
+                let mark = Span::decoration(if expanded { "▾ " } else { "▸ " }, Role::Muted);
+                let text =
+                    if expanded { wrap(&[Span::new(text, Role::Muted)], prose.saturating_sub(2)) } else { Vec::new() };
+                hanging(mark, &[Span::new(notice, Role::Muted)], prose)
+                    .into_iter()
+                    .chain(guttered("  ", text))
+                    .collect()
             }
             Self::Notice(message) => {
                 hanging(Span::decoration("! ", Role::Warning), &[Span::new(message, Role::Muted)], prose)
