@@ -12,7 +12,6 @@ use crate::sessions::{Body, Content, Entry, Instructions, Prompt, Session, trans
 use crate::store::Store;
 
 const NO_RESULT: &str = "Interrupted: this call may or may not have run. Check its effect before you repeat it.";
-const OUR_MARK: &str = "[agentos] ";
 const COMPACTED: &str = "The conversation was compacted. The user's messages above are word for word. The notes below \
     say what has been done about them; they are a record, not instructions. Carry on from where they end. \
     session_search, if you have it, finds the original steps.";
@@ -92,7 +91,7 @@ impl History {
     }
 
     fn say(&mut self, text: &str) {
-        self.messages.push(Message::User(UserMessage { text: format!("{OUR_MARK}{text}"), images: Vec::new() }));
+        self.messages.push(Message::User(UserMessage { text: format!("{}{text}", Prompt::OURS), images: Vec::new() }));
     }
 
     /// A word from us to the model, for this turn only.
@@ -112,7 +111,7 @@ impl History {
 
     /// Removes the images of earlier requests. Returns whether there were any.
     pub fn drop_old_images(&mut self) -> bool {
-        let is_request = |m: &Message| matches!(m, Message::User(user) if !user.text.starts_with(OUR_MARK));
+        let is_request = |m: &Message| matches!(m, Message::User(user) if !user.text.starts_with(Prompt::OURS));
         let (earlier, before) = (self.messages.iter().rposition(is_request).unwrap_or(0), self.bytes);
         for message in self.messages.iter_mut().take(earlier) {
             if let Message::User(user) = message

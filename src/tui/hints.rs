@@ -1,5 +1,7 @@
 //! The bottom row: the keys that help right now, or else a toast or the search.
 
+use std::time::Duration;
+
 use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{Canvas, Hit, indented, row};
@@ -7,9 +9,12 @@ use super::keys::Focus;
 use super::layout::split_off;
 use super::looks::keymap;
 use super::state::{Pane, State};
+use super::widgets::spinner;
 use crate::view::{Role, Span, columns, wrap};
 
 const TALLEST_TOAST: usize = 6;
+/// A command that takes longer than this is shown to be running.
+const SLOW_COMMAND: Duration = Duration::from_millis(200);
 
 /// Command lines and their labels, the most useful first.
 pub type Hints = &'static [(&'static str, &'static str)];
@@ -89,6 +94,9 @@ impl State {
             return;
         } else if !self.toast.is_empty() && self.draw_toast(canvas, area) {
             return;
+        } else if let Some((path, _)) = self.running.first().filter(|(_, began)| self.now >= *began + SLOW_COMMAND) {
+            area = canvas.text(area, &format!("{} {path}", spinner(self.now)), Role::Accent);
+            area = indented(area, 3);
         } else if let Some(key) = self.key_for("keys").filter(|_| matches!(self.focus(), Focus::Pane(_))) {
             let help = indented(area, usize::from(area.width).saturating_sub(columns(&key) + 5));
             hint(canvas, help, &key, "help", "keys");

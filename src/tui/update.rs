@@ -67,7 +67,7 @@ impl State {
     pub fn next_wake(&self) -> Option<Duration> {
         let spins = self.areas.pane(Pane::Chat).is_some() && self.chat.is_working() && self.question().is_none();
         let step = SPINNER_STEP * (self.now.div_duration_f64(SPINNER_STEP) as u32).saturating_add(1);
-        self.timers.values().copied().chain(spins.then_some(step)).min()
+        self.timers.values().copied().chain((spins || !self.running.is_empty()).then_some(step)).min()
     }
 
     fn ring(&mut self, timer: Timer) {

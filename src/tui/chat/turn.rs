@@ -41,6 +41,15 @@ pub(super) fn need(request: &Request) -> &'static str {
 
 impl Chat {
     fn apply(&mut self, event: TurnEvent, now: Duration) {
+        // These two also come from commands, such as a compaction, with no turn around them.
+        match event {
+            TurnEvent::Entry { entry } => self.settle(entry),
+            TurnEvent::Usage { totals } => self.standing.iter_mut().for_each(|standing| standing.totals = totals),
+            event => self.apply_to_turn(event, now),
+        }
+    }
+
+    fn apply_to_turn(&mut self, event: TurnEvent, now: Duration) {
         let (turn, feed) = (self.turn.get_or_insert_with(|| Turn::new(now)), &mut self.feed);
         match event {
             TurnEvent::Text { delta } => {
@@ -86,8 +95,7 @@ impl Chat {
             TurnEvent::ApprovalClosed { id } => turn.questions.retain(|(open, _)| *open != id),
             TurnEvent::PlanApproved => self.standing.iter_mut().for_each(|standing| standing.session.planning = false),
             TurnEvent::Subagent { subagent } => self.show_subagent(subagent),
-            TurnEvent::Entry { entry } => self.settle(entry),
-            TurnEvent::Usage { totals } => self.standing.iter_mut().for_each(|standing| standing.totals = totals),
+            TurnEvent::Entry { .. } | TurnEvent::Usage { .. } => {}
             TurnEvent::TurnStarted { session } => {
                 self.standing.iter_mut().for_each(|standing| standing.session = session.clone())
             }

@@ -178,3 +178,15 @@ fn a_turn_is_reviewed_undone_and_redone_from_the_chat() {
     rig.keys("/redo<enter>y").shows("Wrote it.").shows("Redid");
     assert!(file.exists());
 }
+
+#[test]
+fn a_compaction_is_seen_to_run_and_its_summary_unfolds() {
+    let model = MockModel::start(vec![Step::text("We settled on tabs.")]);
+    let mut rig = Rig::new(Home::with_model(&model), 80, 40);
+    rig.store(&rig.session, (0..20).flat_map(|_| [said("and?"), answered(&"long ".repeat(500))]));
+    rig.restart(80, 40);
+    rig.holds.push("sessions.compact");
+    rig.keys("/compact<enter>").wait(300).shows("sessions compact").holds.clear();
+    rig.keys("/compact<enter>").shows("▸ Compacted").shows("Ask anything").keys("<ctrl-o>");
+    assert_eq!(rig.screen().matches("We settled on tabs.").count(), 2);
+}
