@@ -61,6 +61,14 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     write().cannot("write", path.display())
 }
 
+/// Like [`replace`] for a path that a person named, where a device or a pipe is written to instead.
+pub fn deliver(path: &Path, content: &[u8]) -> Result<()> {
+    match path.exists() && !path.is_file() {
+        true => std::fs::write(path, content).cannot("write", path.display()),
+        false => replace(path, content),
+    }
+}
+
 /// Opens a file whose only purpose is to be locked.
 pub fn lock_file(path: &Path) -> Result<File> {
     path.parent().map(create_private).transpose()?;

@@ -20,6 +20,7 @@ pub mod sessions;
 pub mod signals;
 pub mod store;
 pub mod sync;
+pub mod tasks;
 pub mod text;
 pub mod tools;
 pub mod tui;

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::approvals::Request;
 use crate::provider::ToolStatus;
-use crate::sessions::{Entry, Session, Subagent};
+use crate::sessions::{Artifact, Entry, Session, Subagent};
+use crate::tasks::process::Process;
 use crate::usage::{Spend, Totals};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +55,10 @@ pub enum TurnEvent {
     Entry {
         entry: Entry,
     },
+    /// A background process has started, written or ended. This can come between turns too, as can a card's entry.
+    Process {
+        process: Process,
+    },
     Usage {
         totals: Totals,
     },
@@ -74,6 +79,9 @@ pub struct Report {
     pub reasoning: String,
     pub model: String,
     pub tool_calls: Vec<CallReport>,
+    /// What was published during the turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
     pub usage: Spend,
     /// The answer was cut by the model's output limit.
     pub truncated: bool,

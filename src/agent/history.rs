@@ -79,9 +79,12 @@ impl History {
             Body::Compaction(compaction) => {
                 compaction.requests.into_iter().for_each(|prompt| self.push_request(prompt, date));
                 let rules: String = compaction.instructions.iter().map(quote).collect();
-                self.say(&format!("{COMPACTED}\n\n<notes>\n{}\n</notes>{rules}", compaction.summary));
+                self.say(&format!(
+                    "{COMPACTED}\n\n<notes>\n{}\n</notes>{}{rules}",
+                    compaction.summary, compaction.todos
+                ));
             }
-            Body::Notice { .. } | Body::Failure(_) => {}
+            Body::Card(_) | Body::Notice { .. } | Body::Failure(_) => {}
         }
     }
 
@@ -134,9 +137,9 @@ pub(super) fn size(body: &Body) -> usize {
         Body::Tool(record) => WRAPPING + record.result.output.len(),
         Body::Compaction(compaction) => {
             let requests: usize = compaction.requests.iter().map(prompt_size).sum();
-            requests + WRAPPING + COMPACTED.len() + compaction.summary.len()
+            requests + WRAPPING + COMPACTED.len() + compaction.summary.len() + compaction.todos.len()
         }
-        Body::Notice { .. } | Body::Failure(_) => 0,
+        Body::Card(_) | Body::Notice { .. } | Body::Failure(_) => 0,
     };
     own + body.instructions().iter().map(rules_size).sum::<usize>()
 }

@@ -22,9 +22,8 @@ pub async fn follow(client: &Client, folders: &Folders, invocation: &Invocation,
     while !out.is_closed() {
         let (view, next) = (invocation.verb.present)(&client.send(invocation.call(&NoConsole)?.after(&cursor)).await?)?;
         out.view(&view)?;
-        if let Some(Action::Follow { cursor: moved }) = next {
-            cursor = moved;
-        }
+        let Some(Action::Follow { cursor: moved }) = next else { break };
+        cursor = moved;
         changed.notified().await;
         // The file changes just before the commit shows, and changes come in bursts.
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;

@@ -48,6 +48,7 @@ impl Progress {
             TurnEvent::Entry { entry: Entry { body: Body::Compaction(done), .. } } if done.problem.is_none() => {
                 self.err.note(&View::muted(done.notice()));
             }
+            TurnEvent::Entry { entry: Entry { body: Body::Card(card), .. } } => self.err.note(&card.view()),
             _ => {}
         }
         self.show_trouble(event);

@@ -5,8 +5,8 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::verbs::{
-    agent, approvals, chat, config, context, env, help, inbox, logs, onboard, prompts, sandbox, screen, search,
-    session_files, sessions, subagents, undo, workspace,
+    agent, approvals, artifacts, chat, config, context, env, help, inbox, logs, onboard, process, prompts, sandbox,
+    screen, search, session_files, sessions, subagents, todo, undo, workspace,
 };
 use super::{Action, Call, Command, Console, Context, Output, Present, Reach, Spec};
 use crate::error::{Code, Error, Result};
@@ -49,6 +49,15 @@ pub static VERBS: &[Verb] = &[
     verb::<inbox::Answer>(),
     verb::<approvals::Rules>(),
     verb::<approvals::Revoke>(),
+    verb::<todo::List>(),
+    verb::<todo::Clear>(),
+    verb::<process::List>(),
+    verb::<process::Logs>(),
+    verb::<process::Stop>(),
+    verb::<artifacts::Publish>(),
+    verb::<artifacts::List>(),
+    verb::<artifacts::Show>(),
+    verb::<artifacts::Save>(),
     verb::<sandbox::Status>(),
     verb::<sandbox::On>(),
     verb::<sandbox::Bypass>(),
@@ -89,6 +98,9 @@ pub(super) const NOUNS: &[(&str, &str)] = &[
     ("models", "See a provider's models"),
     ("sessions", "Find, continue, export and delete conversations"),
     ("approvals", "Answer what waits, and revoke what the agent may do unasked"),
+    ("todo", "See the agent's to-do list"),
+    ("process", "See and stop the agent's background processes"),
+    ("artifacts", "See and save the files and charts that the agent hands over"),
     ("sandbox", "See and set how the agent's commands are confined"),
     ("search", "Choose a web search provider, and try it"),
     ("workspace", "Trust a folder's own agentos.toml"),

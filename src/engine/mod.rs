@@ -11,6 +11,7 @@ mod safeguards;
 mod settings;
 pub mod socket;
 mod subagents;
+mod tasks;
 mod turn;
 
 use std::collections::{HashMap, HashSet};
@@ -34,6 +35,7 @@ use crate::sandbox::Policy;
 use crate::sessions::Sessions;
 use crate::store::Store;
 use crate::sync::lock;
+use crate::tasks::process::Supervisor;
 use crate::tools::AnyTool;
 use crate::{logging, provider};
 
@@ -77,13 +79,25 @@ struct Parts {
     warned: Mutex<HashSet<String>>,
     /// Work that must end before the process does.
     tasks: TaskTracker,
+    processes: Arc<Supervisor>,
 }
 
 impl Engine {
     /// Touches nothing: every part starts when it is first used.
     pub fn new(folders: Folders, commands: &'static dyn Commands) -> Self {
         let (events, models, store, socket, live, warned, tasks) = Default::default();
-        Self(Arc::new(Parts { folders, commands, events, models, store, socket, live, warned, tasks }))
+        Self(Arc::new(Parts {
+            folders,
+            commands,
+            events,
+            models,
+            store,
+            socket,
+            live,
+            warned,
+            tasks,
+            processes: Arc::default(),
+        }))
     }
 
     pub fn folders(&self) -> &Folders {
@@ -181,6 +195,7 @@ impl Engine {
         self.interrupt();
         self.0.tasks.close();
         self.0.tasks.wait().await;
+        self.0.processes.stop_all().await;
         lock(&self.0.socket).take();
         let live = std::mem::take(&mut *lock(&self.0.live));
         for key in live.keys() {

@@ -14,6 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::provider::Endpoint;
 use crate::sessions::{Body, Prompt, Session, Status, transcript};
 use crate::sync::lock;
+use crate::tasks::artifact;
 use crate::tools::{self, ApplyPatch, SessionSearch, ToolContext, Toolbox};
 
 #[derive(Default)]
@@ -67,6 +68,7 @@ impl Engine {
             steering: Arc::default(),
         };
         let _announce_end = running.ended.clone().drop_guard();
+        self.notice_lost_processes(Some(&session)).await?;
         let cx = self.tool_context(&session, &config, &request, &running)?;
         let model = self.model_info(&endpoint, &config)?;
         let tools = self.tools(&session, &config)?.within(config.settings.tools.profile);
@@ -79,6 +81,7 @@ impl Engine {
         *lock(&questions.turn) = Some(running.clone());
         let emit = |event| lineage.publish(self, event);
         emit(TurnEvent::TurnStarted { session: session.clone() });
+        let began = entry.at;
         emit(TurnEvent::Entry { entry });
 
         let options = options(&config, &request);
@@ -110,7 +113,7 @@ impl Engine {
             session: ended.clone().unwrap_or(Session { status: Status::Failed, ..session.clone() }),
         });
         match outcome.and(ended) {
-            Ok(_) => Ok(report),
+            Ok(_) => Ok(Report { artifacts: artifact::since(&store, &session, began)?, ..report }),
             Err(error) => Err(error.detail("sessionKey", report.session_key).detail("text", report.text)),
         }
     }
@@ -148,7 +151,8 @@ impl Engine {
         let offered = tools::core().into_iter().chain([self.0.commands.tool(self.clone(), caller)]);
         let history = SessionSearch { sessions: self.sessions()?, own: session.clone() };
         let own: [Box<dyn tools::AnyTool>; 2] = [Box::new(ApplyPatch), Box::new(history)];
-        let deferred = own.into_iter().chain(self.teamwork_tools(session, config)).chain(config.web().tools());
+        let own = own.into_iter().chain(self.tasks_of(session)?.tools());
+        let deferred = own.chain(self.teamwork_tools(session, config)).chain(config.web().tools());
         Ok(Toolbox::new(offered.chain(self.plan_tool(session)).collect(), deferred.collect()))
     }
 

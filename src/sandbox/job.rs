@@ -22,7 +22,7 @@ const DRAIN: Duration = Duration::from_millis(50);
 /// The time between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_millis(500);
 
-const CHUNK: usize = 64 << 10;
+pub const CHUNK: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -56,7 +56,9 @@ pub async fn run(cell: &mut Cell, call: &Call<'_>, asking: watch::Receiver<bool>
     let mut output = Output { pipe, capture: Capture::new(temp_folder.clone()), live: call.live.clone() };
     let seeds = std::mem::take(&mut cell.seeds);
     let channel = &mut cell.channel;
-    channel.send(&Step::Run { command: call.command.into(), workdir: call.workdir.into(), seeds }).await?;
+    channel
+        .send(&Step::Run { command: call.command.into(), workdir: call.workdir.into(), seeds, in_background: false })
+        .await?;
     channel.send_descriptor(writer.into()).await?;
 
     let stopped = tokio::select! {
@@ -78,7 +80,7 @@ pub async fn run(cell: &mut Cell, call: &Call<'_>, asking: watch::Receiver<bool>
     Ok(Finished { ending, capture: output.capture, background_log })
 }
 
-async fn run_down(mut left: Duration, mut asking: watch::Receiver<bool>) {
+pub async fn run_down(mut left: Duration, mut asking: watch::Receiver<bool>) {
     loop {
         let resumed = Instant::now();
         tokio::select! {

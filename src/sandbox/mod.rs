@@ -1,5 +1,6 @@
 //! Confines what the agent's commands and file tools can touch. `docs/sandbox.md` is the manual.
 
+mod background;
 mod caches;
 mod capture;
 mod denial;
@@ -20,6 +21,7 @@ mod shell;
 mod status;
 mod wire;
 
+pub use background::{Background, Happening, Stream};
 pub use capture::Capture;
 pub use helper::run_helper_if_asked;
 pub use job::Ending;

@@ -47,8 +47,9 @@ pub struct Plan {
 
 #[derive(Serialize, Deserialize)]
 pub enum Step {
-    /// The pipe for the output comes with it. The answer is the exit code.
-    Run { command: String, workdir: PathBuf, seeds: Vec<Seed> },
+    /// The pipe for the output comes with it, and in the background one each for errors and input. The answer is the
+    /// exit code.
+    Run { command: String, workdir: PathBuf, seeds: Vec<Seed>, in_background: bool },
     /// Signals the process group of the last command.
     Signal(i32),
 }

@@ -14,7 +14,7 @@ use super::network::{Visit, Visitor};
 use super::parent::OnConnection;
 use super::paths::{Change, Layout, Watch};
 use super::settings::Tier;
-use super::{LiveOutput, Policy, Posture, Verdict, caches, parts};
+use super::{Background, LiveOutput, Policy, Posture, Verdict, caches, parts};
 use crate::approvals::{Gate, Grant, Mode, Request, Subject};
 use crate::config::Secrets;
 use crate::error::{Code, Error, IoContext, Result};
@@ -60,6 +60,12 @@ pub struct Outcome {
     pub notes: Vec<String>,
 }
 
+#[derive(Clone, Copy)]
+enum Place {
+    Foreground,
+    Background,
+}
+
 struct Session {
     helper: Helper,
     /// The policy of the last command.
@@ -94,6 +100,15 @@ impl Shell {
 
     /// Runs a command. Calls take turns.
     pub async fn run(&self, call: &Call<'_>) -> Result<Outcome> {
+        self.run_in(Place::Foreground, call).await.map(|(outcome, _)| outcome)
+    }
+
+    /// Like [`Self::run`], but the command goes on past the call's timeout, for as long as its handle is kept.
+    pub async fn start(&self, call: &Call<'_>) -> Result<(Outcome, Option<Background>)> {
+        self.run_in(Place::Background, call).await
+    }
+
+    async fn run_in(&self, place: Place, call: &Call<'_>) -> Result<(Outcome, Option<Background>)> {
         let mut slot = call.unless_cancelled(async { Ok(self.session.lock().await) }).await?;
         let session = match slot.take() {
             Some(session) if session.suits(call.policy) && session.helper.is_alive().await => session,
@@ -111,7 +126,7 @@ impl Shell {
         session.helper.proxy.iter().for_each(|proxy| proxy.attend(Visitor::Command(visit.clone())));
         let mut granted = Vec::new();
         loop {
-            let (mut outcome, denial) = session.attempt(call, &visit, &granted).await?;
+            let (mut outcome, denial, job) = session.attempt(place, call, &visit, &granted).await?;
             outcome.refusals.extend(visit.refusals());
             match denial.filter(|_| outcome.refusals.is_empty()) {
                 Some(Denial::Grantable { reason, grant }) if granted.len() < MOST_RETRIES => {
@@ -131,7 +146,7 @@ impl Shell {
             }
             let rerun = |grant| format!("The command was blocked, and ran again with approval to {grant}.");
             outcome.notes.extend(granted.iter().map(rerun));
-            return Ok(outcome);
+            return Ok((outcome, job));
         }
     }
 }
@@ -192,10 +207,11 @@ impl Session {
 
     async fn attempt(
         &mut self,
+        place: Place,
         call: &Call<'_>,
         visit: &Visit,
         granted: &[Grant],
-    ) -> Result<(Outcome, Option<Denial>)> {
+    ) -> Result<(Outcome, Option<Denial>, Option<Background>)> {
         let mut grants = call.gate.grants()?;
         grants.extend_from_slice(granted);
         grants.retain(|grant| matches!(grant, Grant::Write(_) | Grant::WriteProtected(_) | Grant::Network));
@@ -209,18 +225,26 @@ impl Session {
             self.has_crates = true;
         }
         let watch = held.layout.as_ref().map(Watch::begin);
-        let finished = job::run(&mut held.cell, call, visit.asking.subscribe()).await;
+        let (Confinement { mut cell, layout, grants, read_only }, asking) = (held, visit.asking.subscribe());
+        let finished = match place {
+            Place::Foreground => job::run(&mut cell, call, asking).await.map(|finished| (finished, Some(cell), None)),
+            Place::Background => {
+                let is_confined = layout.is_some();
+                Background::begin(cell, is_confined, call, asking).await.map(|(start, job)| (start, None, Some(job)))
+            }
+        };
         let changes = watch.map(|mut watch| watch.undo_changes()).unwrap_or_default();
-        let finished = finished.cannot("run a command in", call.workdir.display())?;
+        let (finished, free_cell, job) = finished.cannot("run a command in", call.workdir.display())?;
 
         let output = finished.capture.into_text(call.output_limit, call.secrets);
-        let denial = match (&held.layout, finished.ending) {
+        let denial = match (&layout, finished.ending) {
             (Some(layout), Ending::Exited(code)) => {
-                Scene { call, rules: &layout.rules, grants: &held.grants, tier: self.helper.tier }.find(code, &output)
+                Scene { call, rules: &layout.rules, grants: &grants, tier: self.helper.tier }.find(code, &output)
             }
             _ => None,
         };
-        self.idle = Some(held).filter(|_| finished.ending != Ending::Lost);
+        let free_cell = free_cell.filter(|_| finished.ending != Ending::Lost);
+        self.idle = free_cell.map(|cell| Confinement { cell, layout, grants, read_only });
         let in_background =
             |log: PathBuf| format!("A background process is still running. Its output goes to {}.", log.display());
         let notes = finished.background_log.map(in_background).into_iter().collect();
@@ -228,7 +252,7 @@ impl Session {
         for change in changes {
             refusals.extend(review(call, change).await.err());
         }
-        Ok((Outcome { ending: finished.ending, output, refusals, notes }, denial))
+        Ok((Outcome { ending: finished.ending, output, refusals, notes }, denial, job))
     }
 
     /// The idle cell if it still fits, else a new one.

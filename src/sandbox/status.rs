@@ -61,7 +61,14 @@ async fn probe(policy: &Policy, helper: &Path) -> Result<Probed> {
         let mut channel = helper.open_cell(policy, Some(&rules)).await?.channel;
         let command = r#"test -w "$TMPDIR" && ! touch probe"#.into();
         let run = async {
-            channel.send(&Step::Run { command, workdir: helper.run_folder.clone(), seeds: Vec::new() }).await?;
+            channel
+                .send(&Step::Run {
+                    command,
+                    workdir: helper.run_folder.clone(),
+                    seeds: Vec::new(),
+                    in_background: false,
+                })
+                .await?;
             channel.send_descriptor(std::fs::File::create("/dev/null")?.into()).await?;
             channel.receive::<Reply<i32>>().await
         };

@@ -25,6 +25,8 @@ pub enum Body {
     User(Prompt),
     Assistant(Answer),
     Tool(ToolRecord),
+    /// For people only.
+    Card(super::Card),
     /// For people only; the model never sees it.
     Notice {
         message: String,
@@ -61,6 +63,9 @@ pub struct Compaction {
     pub requests: Vec<Prompt>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<Instructions>,
+    /// The to-do list of that moment, as the model reads it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub todos: String,
     /// How many of the messages and tool results just before this entry are still sent too.
     pub kept: usize,
     /// Estimates for the whole request.

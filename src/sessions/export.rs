@@ -2,6 +2,7 @@
 
 use super::{Body, Content, Entry, Session};
 use crate::text::{one_line, plain};
+use crate::view::Page;
 
 pub fn markdown(session: &Session, entries: &[Entry]) -> String {
     let about =
@@ -38,6 +39,10 @@ pub fn transcript(entries: &[Entry]) -> String {
                 blocks.push(format!("**Result of {}: {}**", one_line(&record.name), record.result.status));
                 blocks.push(fenced("", &record.result.output));
                 blocks.extend(record.diff.iter().map(|diff| fenced("diff", diff)));
+            }
+            Body::Card(card) => {
+                let rows = card.view().rows(Page { width: 80, wraps: false });
+                blocks.push(fenced("", &rows.iter().map(|row| row.text() + "\n").collect::<String>()));
             }
             Body::Notice { message } => blocks.push(quoted(message)),
             Body::Compaction(compaction) => blocks.extend([quoted(&compaction.notice()), quoted(&compaction.summary)]),

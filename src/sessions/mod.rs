@@ -1,5 +1,6 @@
 //! Conversations: their rows, transcripts, locks, search and exports.
 
+pub mod card;
 mod entry;
 pub mod export;
 mod find;
@@ -11,6 +12,7 @@ pub mod unsent;
 
 use std::path::{Path, PathBuf};
 
+pub use card::{Artifact, Card, Preview, Shown, Todo, TodoStatus};
 pub use entry::{Answer, Attachment, Body, Compaction, Content, Entry, Instructions, Prompt, ToolRecord};
 pub use find::Filter;
 use jiff::Timestamp;

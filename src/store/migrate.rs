@@ -9,6 +9,7 @@ use crate::error::{Code, Error, Result};
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_core.sql"),
     include_str!("migrations/002_checkpoints.sql"),
+    include_str!("migrations/006_tasks.sql"),
     include_str!("migrations/007_inbox.sql"),
 ];
 

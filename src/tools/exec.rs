@@ -37,7 +37,7 @@ impl Tool for ExecCommand {
     const NAME: &'static str = "exec_command";
     const DESCRIPTION: &'static str = "Run a bash command; returns its exit code and output. Each call is a new shell \
         with no stdin or terminal. Write only in the workspace and $TMPDIR (not /tmp); other paths and network hosts \
-        need the user's approval, which is asked for you. Start a server with `&`: it keeps running for later calls.";
+        need the user's approval, which is asked for you. Start a server with background_process.";
     const READ_ONLY: bool = false;
 
     fn subject(args: &ExecArgs) -> String {
@@ -47,22 +47,27 @@ impl Tool for ExecCommand {
     async fn run(&self, args: ExecArgs, cx: &ToolContext) -> Result<Output> {
         check_command(&args.command)?;
         let timeout = timeout(args.timeout)?;
-        let call = Call {
-            command: &args.command,
-            workdir: &workdir(args.workdir.as_deref().unwrap_or_default(), cx)?,
-            timeout,
-            output_limit: cx.output_limit - NOTES_ROOM.min(cx.output_limit / 3),
-            policy: &cx.policy,
-            gate: &cx.gate,
-            secrets: &cx.secrets,
-            cancel: &cx.cancel,
-            live: &cx.live,
-        };
+        let workdir = workdir(args.workdir.as_deref().unwrap_or_default(), cx)?;
+        let call = call(&args.command, &workdir, timeout, cx);
         Ok(report(cx.shell.run(&call).await?, timeout, cx.output_limit))
     }
 }
 
-fn check_command(command: &str) -> Result<()> {
+pub fn call<'a>(command: &'a str, workdir: &'a Path, timeout: Duration, cx: &'a ToolContext) -> Call<'a> {
+    Call {
+        command,
+        workdir,
+        timeout,
+        output_limit: cx.output_limit - NOTES_ROOM.min(cx.output_limit / 3),
+        policy: &cx.policy,
+        gate: &cx.gate,
+        secrets: &cx.secrets,
+        cancel: &cx.cancel,
+        live: &cx.live,
+    }
+}
+
+pub fn check_command(command: &str) -> Result<()> {
     if command.len() > LONGEST_COMMAND {
         let message = format!("the command is over the limit of {LONGEST_COMMAND} bytes");
         return Err(Error::new(Code::TooLarge, message).hint("write it to a file with write_file, and run that"));
@@ -73,16 +78,19 @@ fn check_command(command: &str) -> Result<()> {
     Ok(())
 }
 
-fn timeout(seconds: Option<f64>) -> Result<Duration> {
+pub fn timeout(seconds: Option<f64>) -> Result<Duration> {
     match seconds {
         None | Some(0.0) => Ok(DEFAULT_TIMEOUT),
-        Some(seconds) => Duration::try_from_secs_f64(seconds.min(LONGEST_TIMEOUT.as_secs_f64())).map_err(|_| {
-            Error::invalid(format!("{seconds} is not a timeout")).hint("give a positive number of seconds")
-        }),
+        Some(seconds) => duration(seconds.min(LONGEST_TIMEOUT.as_secs_f64())),
     }
 }
 
-fn workdir(typed: &str, cx: &ToolContext) -> Result<PathBuf> {
+pub fn duration(seconds: f64) -> Result<Duration> {
+    Duration::try_from_secs_f64(seconds)
+        .map_err(|_| Error::invalid(format!("{seconds} is not a timeout")).hint("give a positive number of seconds"))
+}
+
+pub fn workdir(typed: &str, cx: &ToolContext) -> Result<PathBuf> {
     let path = cx.policy.resolve(Path::new(typed));
     if path != cx.policy.workspace
         && let Verdict::Forbid { reason } = cx.policy.judge(&path, Access::Read, &[])
@@ -101,7 +109,7 @@ fn report(outcome: Outcome, timeout: Duration, limit: usize) -> Output {
     let (code, summary, why) = match outcome.ending {
         Ending::Exited(code) => (code, format!("exit {code}"), None),
         Ending::TimedOut => {
-            let why = format!("Stopped after {timeout:?}. Raise `timeout`, or run it in the background with `&`.");
+            let why = format!("Stopped after {timeout:?}. Raise `timeout`, or use background_process.");
             (124, "timed out".into(), Some(why))
         }
         Ending::Cancelled => (130, "interrupted".into(), Some("The user interrupted the command.".into())),
@@ -112,13 +120,17 @@ fn report(outcome: Outcome, timeout: Duration, limit: usize) -> Output {
         0 => (ToolStatus::Ok, summary),
         _ => (ToolStatus::Error, summary),
     };
-    let refusals = outcome.refusals.iter().map(|refusal| format!("Denied: {refusal}"));
-    let notes: String =
-        why.into_iter().chain(refusals).chain(outcome.notes).map(|note| format!("[{note}]\n")).collect();
+    let notes = notes(why, outcome.refusals, outcome.notes);
     let mut result = format!("exit_code={code}\n{}", outcome.output);
     if !notes.is_empty() && !result.ends_with('\n') {
         result.push('\n');
     }
-    result += text::head(&text::plain(&notes), limit.saturating_sub(result.len()));
+    result += text::head(&notes, limit.saturating_sub(result.len()));
     Output { status, ..Output::ok(result, summary) }
+}
+
+/// What follows a command's output, a line each.
+pub fn notes(why: Option<String>, refusals: Vec<Error>, others: Vec<String>) -> String {
+    let refusals = refusals.iter().map(|refusal| format!("Denied: {refusal}"));
+    why.into_iter().chain(refusals).chain(others).map(|note| format!("[{}]\n", text::plain(&note))).collect()
 }

@@ -1,7 +1,8 @@
 //! The tools that the model calls.
 
 mod ask;
-mod exec;
+mod code;
+pub(crate) mod exec;
 mod files;
 mod oversized;
 mod profile;
@@ -15,6 +16,7 @@ mod worktree;
 use std::sync::Arc;
 
 pub use ask::AskUser;
+pub use code::ExecuteCode;
 pub use exec::{ExecArgs, ExecCommand};
 pub use files::ApplyPatch;
 pub(crate) use files::{disk, unified_diff};

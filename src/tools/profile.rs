@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 /// A tool that is in no group, as one from an MCP server, belongs to the full profile alone.
 const FILES: &[&str] =
     &["read_file", "write_file", "edit_file", "apply_patch", "list_dir", "glob_search", "grep_search"];
-const COMMANDS: &[&str] = &["exec_command"];
-const WORKSTATION: &[&str] = &["agentos", "ask_user"];
+const COMMANDS: &[&str] = &["exec_command", "background_process", "process", "execute_code"];
+const WORKSTATION: &[&str] = &["agentos", "ask_user", "todo", "publish_artifact"];
 const SUBAGENTS: &[&str] = &["sessions_spawn"];
 const MEMORY: &[&str] = &["session_search"];
 

@@ -9,7 +9,8 @@ use super::state::{Pane, State};
 use super::widgets::feed::Content;
 use crate::command::parse::{self, Parsed};
 use crate::command::registry::{self, Presented, Verb};
-use crate::command::{self, Call, Console};
+use crate::command::verbs::process;
+use crate::command::{self, Call, Command, Console};
 use crate::error::{Code, Error, Result};
 use crate::view::{Page, View};
 
@@ -121,6 +122,11 @@ impl State {
                 state.open(Dialog::confirm(confirmation(&error.message), confirmed));
             }
             Err(error) => state.show_failure(&title, &error, origin),
+            // The Logs pane follows the other logs.
+            Ok((view, Some(command::Action::Follow { cursor }))) if verb.spec.path == process::Logs::SPEC.path => {
+                state.follow(None, origin);
+                state.open_followed(&title, view, verb, again.after(&cursor));
+            }
             Ok((view, action)) => {
                 let is_followed = matches!(action, Some(command::Action::Follow { .. }));
                 let origin = state.follow(action, origin);

@@ -9,6 +9,7 @@ use crate::engine::Beside;
 /// From this width a pane can stand beside Chat.
 const WIDE: u16 = 120;
 const NARROWEST_SIDE: u16 = 40;
+const WIDEST_TASKS: u16 = 56;
 const TALLEST_COMPOSER: u16 = 10;
 /// Below this height no row is spent on spacing.
 const ROOMY: u16 = 20;
@@ -30,6 +31,14 @@ pub struct ChatAreas {
     /// Messages that wait for the turn, and attachments.
     pub waiting: Rect,
     pub composer: Rect,
+    pub tasks: TasksArea,
+}
+
+/// Where the to-do list and the processes go: beside the transcript, or above the composer.
+#[derive(Clone, Copy)]
+pub enum TasksArea {
+    Beside(Rect),
+    Above(Rect),
 }
 
 impl Areas {
@@ -115,13 +124,23 @@ impl State {
         let typed = self.composer.input.measure(typing_area(whole).width);
         let (rest, composer) = split_off(whole, typed.min(TALLEST_COMPOSER).min(whole.height / 3).max(1) + 2);
         let (rest, waiting) = split_off(rest, (self.waiting_rows().len() as u16).min(rest.height / 2));
+        let (rest, tasks) = match self.chat.tasks.height() {
+            1.. if rest.width >= WIDE => {
+                let width = rest.width - (rest.width * 3 / 10).min(WIDEST_TASKS);
+                (Rect { width, ..rest }, TasksArea::Beside(below(indented(rest, width.into()), spacing.into())))
+            }
+            rows => {
+                let (rest, strip) = split_off(rest, rows.min(rest.height / 4));
+                (rest, TasksArea::Above(strip.inner(Margin::new(2, 0))))
+            }
+        };
         let mut feed = rest.inner(Margin::new(2, spacing));
         // A question covers the foot of the chat, and the call that it is about must stay in sight.
         if let Some(question) = self.overlays.last_mut().filter(|overlay| overlay.question().is_some()) {
             let top = question.place(whole, Some(whole)).y;
             feed.height = feed.height.min(top.saturating_sub(feed.y + spacing));
         }
-        ChatAreas { whole, feed, waiting, composer }
+        ChatAreas { whole, feed, waiting, composer, tasks }
     }
 
     pub(super) fn feed_area(&self, id: FeedId) -> Option<Rect> {

@@ -92,8 +92,8 @@ impl State {
         for wanted in self.highlights.take_wanted() {
             self.work(|| wanted.work_out(), |state, roles| state.highlights.store(roles));
         }
-        // Only the panes that list things, and a turn in another process, need to hear of other processes' writes.
-        let watches = self.areas.side.is_some() || self.chat.runs_elsewhere();
+        // Only lists, logs and a turn in another process need to hear of other processes' writes.
+        let watches = self.areas.side.is_some() || self.chat.runs_elsewhere() || self.is_following();
         if std::mem::replace(&mut self.watches_data, watches) != watches {
             self.outbox.push(Effect::WatchData(watches));
             if watches {
@@ -111,6 +111,7 @@ impl State {
     /// Reads again all that is in sight.
     pub(super) fn refresh(&mut self) {
         self.refresh_standing();
+        self.fetch_followed();
         if let Some((pane, _)) = self.areas.side {
             self.refresh_pane(pane);
         }

@@ -4,6 +4,7 @@ use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{Canvas, Hit};
 use super::keys::Focus;
+use super::layout::TasksArea;
 use super::state::{FeedId, Pane, State};
 use super::widgets::feed::Feed;
 use crate::text::{fit, one_line};
@@ -50,7 +51,8 @@ impl State {
         // The margin counts too, since a drag often starts just left of the text.
         canvas.hit(area.outer(Margin::new(if id == FeedId::Pane(Pane::Chat) { 2 } else { 1 }, 1)), Hit::Feed(id));
         feed.draw(canvas, area);
-        if self.beside().is_none() && self.overlays.is_empty() {
+        let has_tasks_beside = self.areas.chat.is_some_and(|chat| matches!(chat.tasks, TasksArea::Beside(_)));
+        if self.beside().is_none() && !has_tasks_beside && self.overlays.is_empty() {
             canvas.scrolling = area.top()..area.bottom();
         }
     }

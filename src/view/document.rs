@@ -1,7 +1,7 @@
 //! How a command's output describes itself to people. The CLI and the TUI both draw it.
 
 use super::table::{Cell, Column, Table};
-use super::{NoHighlights, Role, Row, Span, columns, diff_rows, markdown, wrap, wrap_exact};
+use super::{Chart, NoHighlights, Role, Row, Span, columns, diff_rows, markdown, wrap, wrap_exact};
 use crate::error::Error;
 use crate::text::plain;
 
@@ -10,6 +10,7 @@ pub enum View {
     Text(Vec<Span>),
     Fields(Vec<(String, String)>),
     Table(Table),
+    Chart(Chart),
     Markdown(String),
     Diff(String),
     /// Text that a program may read: it is never reflowed.
@@ -24,7 +25,7 @@ pub enum View {
 #[derive(Clone, Copy, Debug)]
 pub struct Page {
     pub width: usize,
-    /// Off in a pipe, where a line stays a line. Tables fit the width either way.
+    /// Off in a pipe, where a line stays a line. Tables and charts fit the width either way.
     pub wraps: bool,
 }
 
@@ -78,6 +79,7 @@ impl View {
             Self::Text(spans) => wrap(spans, line_width),
             Self::Fields(fields) => field_rows(fields, line_width),
             Self::Table(table) => table.rows(page.width),
+            Self::Chart(chart) => chart.rows(page.width),
             Self::Markdown(source) if page.wraps => markdown(source, page.width, &mut NoHighlights),
             Self::Diff(diff) if page.wraps => diff_rows(diff, page.width),
             Self::Verbatim(text) if page.wraps => wrap_exact(&[Span::new(text.trim_end(), Role::Text)], page.width),

@@ -1,5 +1,6 @@
 //! What both surfaces draw, free of colours and terminals.
 
+mod chart;
 mod diff;
 mod document;
 mod highlight;
@@ -9,6 +10,7 @@ mod table;
 pub mod units;
 mod wrap;
 
+pub use chart::{Chart, Form, Series};
 pub use diff::diff_rows;
 pub use document::{Page, View};
 pub use highlight::{Highlighted, Highlights, NoHighlights, highlight};

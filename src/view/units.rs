@@ -30,3 +30,10 @@ pub fn tokens(count: u64) -> String {
         _ => format!("{}.{}M", count / 1_000_000, count % 1_000_000 / 100_000),
     }
 }
+
+/// "950 B", "12.3 KiB", "1.0 MiB".
+pub fn bytes(size: u64) -> String {
+    let (shift, unit) = if size < 1 << 20 { (10, "KiB") } else { (20, "MiB") };
+    let tenths = size.saturating_mul(10) >> shift;
+    if size < 1 << 10 { format!("{size} B") } else { format!("{}.{} {unit}", tenths / 10, tenths % 10) }
+}

@@ -10,7 +10,7 @@ const LAYERS: [&str; 5] = [
     "cli tui gateway",
     "command",
     "engine",
-    "agent skills cron trading channels board eval ops",
+    "agent tasks skills cron trading channels board eval ops",
     "sessions memory provider tools sandbox mcp approvals usage audit checkpoint",
 ];
 

@@ -1,6 +1,7 @@
 //! The command line, as people and scripts use it.
 
 mod authority;
+mod background;
 mod compaction;
 mod contract;
 mod failures;
@@ -17,6 +18,7 @@ mod settings;
 mod setup;
 mod storage;
 mod subagents;
+mod tasks;
 mod toolbox;
 mod turns;
 mod undo;

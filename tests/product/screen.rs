@@ -6,6 +6,7 @@ mod composing;
 mod looks;
 mod pictures;
 mod selecting;
+mod tasks;
 mod teamwork;
 mod terminal;
 mod turns;

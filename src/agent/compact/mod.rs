@@ -15,7 +15,7 @@ use super::history::{self, History};
 use super::window::Window;
 use crate::error::{Code, Error, Result};
 use crate::provider::{Client, Endpoint, ModelInfo};
-use crate::sessions::{Body, Compaction, Session, transcript};
+use crate::sessions::{Body, Compaction, Session, Todo, card, transcript};
 use crate::store::Store;
 use crate::usage::{self, ContextUse, Spend};
 
@@ -87,7 +87,10 @@ impl Compactor<'_> {
         spent: &mut Spend,
     ) -> Result<Option<Compaction>> {
         let (entries, _) = history::load(self.store, self.session)?;
-        let Some(plan) = Plan::new(&entries, cause, &window, self.fixed_bytes, requests) else { return Ok(None) };
+        let todos = Todo::reminder(self.store.read(|db| card::todos(db, self.session.id))?, window.capacity() / 10);
+        let Some(plan) = Plan::new(&entries, cause, &window, self.fixed_bytes, requests, todos) else {
+            return Ok(None);
+        };
         let focus = if let Cause::Asked { focus } = cause { focus } else { "" };
         let (summary, problem) = match self.summarise(&plan, focus, window, spent).await {
             Ok(summary) => (summary, None),

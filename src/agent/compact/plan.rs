@@ -19,10 +19,17 @@ pub(super) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     /// `None` when a compaction would free nothing worth its cost. The last `current` requests are always kept.
-    pub fn new(entries: &'a [Entry], cause: Cause, window: &Window, fixed: usize, current: usize) -> Option<Self> {
+    pub fn new(
+        entries: &'a [Entry],
+        cause: Cause,
+        window: &Window,
+        fixed: usize,
+        current: usize,
+        todos: String,
+    ) -> Option<Self> {
         let before = bytes(entries);
         let current_bytes: usize = requests(entries).rev().take(current).map(prompt_size).sum();
-        let room = window.full_at().saturating_sub(fixed + current_bytes);
+        let room = window.full_at().saturating_sub(fixed + current_bytes + todos.len());
         // Rules that filled the window would leave the session no way on.
         let rules_room = rules(entries).map(rules_size).sum::<usize>().min(room / 2);
         let room = room - rules_room;
@@ -37,6 +44,7 @@ impl<'a> Plan<'a> {
         let carried = Compaction {
             requests: verbatim(dropped, still_current, (room / 6).min(MOST_EARLIER_REQUEST_BYTES)),
             instructions: latest_fitting(rules(dropped).cloned(), rules_room, rules_size),
+            todos,
             kept: kept.len(),
             ..Compaction::default()
         };
@@ -136,7 +144,7 @@ mod tests {
             let entries = entries([request("first")].into_iter().chain(exchanges.concat()));
             let window = Window::new(Some(tokens), 85);
             prop_assume!(FIXED + bytes(&entries) > window.capacity());
-            let plan = Plan::new(&entries, Cause::Full, &window, FIXED, 1).unwrap();
+            let plan = Plan::new(&entries, Cause::Full, &window, FIXED, 1, String::new()).unwrap();
             let kept = &entries[plan.dropped.len()..];
             prop_assert!(!kept.first().is_some_and(|entry| matches!(entry.body, Body::Tool(_))));
             prop_assert_eq!(plan.carried.requests.iter().chain(requests(kept)).last(), requests(&entries).last());

@@ -115,7 +115,7 @@ fn tell(body: &Body) -> String {
         Body::Tool(record) => {
             format!("[result: {}] {}\n", record.result.status, shortened(&record.result.output, DETAIL_BYTES))
         }
-        Body::Notice { .. } | Body::Failure(_) => String::new(),
+        Body::Card(_) | Body::Notice { .. } | Body::Failure(_) => String::new(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod approvals;
+pub mod artifacts;
 pub mod chat;
 pub mod config;
 pub mod context;
@@ -10,6 +11,7 @@ pub mod help;
 pub mod inbox;
 pub mod logs;
 pub mod onboard;
+pub mod process;
 pub mod prompts;
 pub mod sandbox;
 pub mod screen;
@@ -17,6 +19,7 @@ pub mod search;
 pub mod session_files;
 pub mod sessions;
 pub mod subagents;
+pub mod todo;
 pub mod undo;
 pub mod workspace;
 

@@ -3,7 +3,6 @@
 use super::Done;
 use super::prelude::*;
 use super::sessions::Transcript;
-use crate::error::IoContext;
 use crate::files;
 use crate::sessions::export;
 
@@ -64,11 +63,7 @@ impl Command for Export {
             return Ok(Exported { key, format, path: None, content: Some(content) });
         }
         let path = cx.path(&output);
-        // A device or a pipe is written to, never replaced.
-        match path.exists() && !path.is_file() {
-            true => std::fs::write(&path, content).cannot("write", path.display())?,
-            false => files::replace(&path, content.as_bytes())?,
-        }
+        files::deliver(&path, content.as_bytes())?;
         Ok(Exported { key, format, path: Some(path), content: None })
     }
 }

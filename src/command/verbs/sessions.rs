@@ -212,6 +212,7 @@ fn entry_views(entry: &Entry) -> Vec<View> {
             let lines = [tool_line(record)].into_iter().chain(record.subagents.iter().map(subagent_line));
             [View::Lines(lines.collect())].into_iter().chain(record.diff.clone().map(View::Diff)).collect()
         }
+        Body::Card(card) => vec![card.view()],
         Body::Notice { message } => vec![View::muted(message)],
         Body::Compaction(compaction) => {
             vec![View::muted(compaction.notice()), View::Markdown(compaction.summary.clone())]

@@ -26,11 +26,13 @@ pub fn serve(peer: &UnixStream, setup: &Setup, abi: i32) -> io::Result<()> {
     let mut last = None;
     while let Ok(step) = wire::read(peer) {
         match step {
-            Step::Run { command, workdir, seeds } => {
+            Step::Run { command, workdir, seeds, in_background } => {
                 let output = wire::read_descriptor(peer)?;
+                let receive = || wire::read_descriptor(peer);
+                let apart = if in_background { Some((receive()?, receive()?)) } else { None };
                 // A cache that cannot be filled only costs a download.
                 seeds.iter().for_each(|seed| _ = seed.plant());
-                match start(&plan, &command, &workdir, output) {
+                match start(&plan, &command, &workdir, output, apart) {
                     Ok(child) => last = Some(Started::report_exit(child, peer.try_clone()?)?),
                     Err(cause) => wire::write(peer, &Reply::<i32>::Err(cause.to_string()))?,
                 }
@@ -45,18 +47,32 @@ pub fn serve(peer: &UnixStream, setup: &Setup, abi: i32) -> io::Result<()> {
     Ok(())
 }
 
-fn start(plan: &Plan, command: &str, workdir: &Path, output: OwnedFd) -> io::Result<Child> {
+/// `apart` are the pipes for errors and for input.
+fn start(
+    plan: &Plan,
+    command: &str,
+    workdir: &Path,
+    output: OwnedFd,
+    apart: Option<(OwnedFd, OwnedFd)>,
+) -> io::Result<Child> {
     let (program, arguments) = plan.launcher.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    // Python holds back what it prints to a pipe, which would leave a server's log empty.
+    let unbuffered = apart.as_ref().map(|_| ("PYTHONUNBUFFERED", "1"));
+    let (errors, input) = match apart {
+        Some((errors, input)) => (errors, input.into()),
+        None => (output.try_clone()?, Stdio::null()),
+    };
     Command::new(program)
         .args(arguments)
         .arg(command)
         .env_clear()
+        .envs(unbuffered)
         .envs(&plan.variables)
         .current_dir(workdir)
         .process_group(0)
-        .stdin(Stdio::null())
-        .stdout(output.try_clone()?)
-        .stderr(output)
+        .stdin(input)
+        .stdout(output)
+        .stderr(errors)
         .spawn()
 }
 

@@ -4,6 +4,7 @@ mod completion;
 mod composer;
 mod sending;
 mod subagents;
+mod tasks;
 mod turn;
 mod view;
 
@@ -33,6 +34,7 @@ pub struct Chat {
     pub key: String,
     pub standing: Option<Standing>,
     pub feed: Feed,
+    pub tasks: tasks::Tasks,
     /// A turn ended while this chat was out of sight.
     pub is_unseen: bool,
     pub is_loading: bool,
@@ -176,6 +178,7 @@ impl State {
     }
 
     pub(super) fn refresh_standing(&mut self) {
+        self.refresh_tasks();
         let key = self.chat.key.clone();
         self.call(&chat::Status { session: key.clone() }, move |state, standing| match standing {
             _ if key != state.chat.key => {}

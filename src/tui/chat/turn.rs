@@ -6,7 +6,7 @@ use super::Chat;
 use crate::agent::TurnEvent;
 use crate::approvals::{Request, Subject};
 use crate::engine::Notify;
-use crate::sessions::{Body, Entry, Status};
+use crate::sessions::{Body, Card, Entry, Status};
 use crate::text::fit;
 use crate::tui::event::Effect;
 use crate::tui::state::State;
@@ -41,6 +41,17 @@ pub(super) fn need(request: &Request) -> &'static str {
 
 impl Chat {
     fn apply(&mut self, event: TurnEvent, now: Duration) {
+        // These can come between turns.
+        let event = match event {
+            TurnEvent::Process { process } => return self.tasks.take_process(process),
+            TurnEvent::Entry { entry: entry @ Entry { body: Body::Card(_), .. } } => {
+                if let Body::Card(Card::Todos(todos)) = &entry.body {
+                    self.tasks.todos = todos.clone();
+                }
+                return self.append(entry);
+            }
+            other => other,
+        };
         let (turn, feed) = (self.turn.get_or_insert_with(|| Turn::new(now)), &mut self.feed);
         match event {
             TurnEvent::Text { delta } => {
@@ -88,7 +99,9 @@ impl Chat {
             TurnEvent::Subagent { subagent } => self.show_subagent(subagent),
             TurnEvent::Entry { entry } => self.settle(entry),
             TurnEvent::Usage { totals } => self.standing.iter_mut().for_each(|standing| standing.totals = totals),
+            TurnEvent::Process { .. } => {}
             TurnEvent::TurnStarted { session } => {
+                self.tasks.forget_failures();
                 self.standing.iter_mut().for_each(|standing| standing.session = session.clone())
             }
             TurnEvent::TurnEnded { session } => {

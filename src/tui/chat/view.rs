@@ -8,7 +8,7 @@ use crate::command::verbs::chat::Standing;
 use crate::sandbox::Posture;
 use crate::text::{fit, head, one_line};
 use crate::tui::canvas::{Canvas, Hit, below, indented, row};
-use crate::tui::layout::{ChatAreas, split_off, typing_area};
+use crate::tui::layout::{ChatAreas, TasksArea, split_off, typing_area};
 use crate::tui::state::{FeedId, Pane, State};
 use crate::tui::view::dotted;
 use crate::tui::widgets::{list, spinner};
@@ -29,6 +29,10 @@ impl State {
             .filter(|_| self.chat.is_loaded && self.chat.feed.is_empty() && self.chat.turn.is_none())
         {
             self.draw_welcome(canvas, areas.feed, standing);
+        }
+        match areas.tasks {
+            TasksArea::Beside(area) => self.chat.tasks.draw_panels(canvas, area),
+            TasksArea::Above(area) => self.chat.tasks.draw_rows(canvas, area),
         }
         let waiting = self.waiting_rows();
         for (index, (mark, text)) in

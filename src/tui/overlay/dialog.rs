@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ratatui::layout::Rect;
 
+use super::followed::Followed;
 use super::picker::WithText;
 use super::{Overlay, Run, WIDTH, centred};
 use crate::text::one_line;
@@ -33,6 +34,7 @@ pub struct Dialog {
     pub(super) question: Option<u64>,
     /// Takes a character that is no choice's letter, as the start of a text.
     pub(super) typed: Option<WithText>,
+    pub(super) followed: Option<Followed>,
 }
 
 impl From<Dialog> for Overlay {
@@ -51,6 +53,7 @@ impl Dialog {
             letter: None,
             question: None,
             typed: None,
+            followed: None,
         }
     }
 

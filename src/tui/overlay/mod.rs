@@ -2,6 +2,7 @@
 
 mod approval;
 mod dialog;
+mod followed;
 mod form;
 mod palette;
 mod picker;

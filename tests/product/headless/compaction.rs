@@ -331,3 +331,19 @@ fn what_was_compacted_can_be_found_and_read_again() {
     assert_holds(&results[3], &["entry 3: "]);
     assert!(results[4..].iter().all(|result| result.starts_with("Error")) && results.len() == 7, "{results:?}");
 }
+
+#[test]
+fn the_to_do_list_outlasts_compactions_and_a_long_one_is_cut_to_its_next_steps() {
+    for (length, told) in [(3, "Your to-do list:\n[done] step 0"), (50, "reads it all:\n[pending] step 2")] {
+        let item = |n| json!({"text": format!("step {n} {}", "x".repeat(150)), "status": if n < 2 { "done" } else { "pending" }});
+        let plan = Step::call("todo", json!({"items": (0..length).map(item).collect::<Vec<_>>()}));
+        let (home, model) = summarising([plan].into_iter().chain(reads(0..20)), notes);
+        set_window(&home, 10_000);
+        let key = home.say("go");
+        assert!(compactions(&home, &key).len() > 1);
+        home.json(&["agent", "-c", "-m", "on"]);
+        assert_paired(&model.requests().pop().unwrap());
+        assert_holds(&sent_by(&model, "user").concat(), &[told]);
+        assert_eq!(home.json(&["todo", "list", &key])["todos"].as_array().unwrap().len(), length);
+    }
+}

@@ -30,6 +30,13 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("approvals revoke", "--all"),
     ("search configure", "searxng"),
     ("search query", "topic"),
+    ("todo list", "topic"),
+    ("todo clear", "topic"),
+    ("process logs", "1"),
+    ("process stop", "1"),
+    ("artifacts publish", "agentos.toml --session topic"),
+    ("artifacts show", "1"),
+    ("artifacts save", "1 --output saved"),
     ("config set", "log_level debug"),
     ("config unset", "log_level"),
     ("env get", "OPENAI_API_KEY"),
@@ -59,6 +66,8 @@ fn furnished() -> (Home, MockModel) {
     let grant = json!({"kind": "write", "target": long}).to_string();
     let rule = [home.workspace().display().to_string(), grant];
     home.database().execute("INSERT INTO approval_rules VALUES (1, ?, ?, 0)", rule).unwrap();
+    let process = "INSERT INTO processes VALUES (1, 1, '', ?, 'exited', 0, 0, 1, '[]')";
+    home.database().execute(process, [long]).unwrap();
     (home, model)
 }
 

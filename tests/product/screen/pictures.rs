@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::*;
 
-fn picture(name: &str, arrange: impl Fn(&mut Rig)) {
+pub fn picture(name: &str, arrange: impl Fn(&mut Rig)) {
     for (width, height) in [(80, 24), (160, 48)] {
         let mut rig = Rig::new(home(), width, height);
         arrange(&mut rig);

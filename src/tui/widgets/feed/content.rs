@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::command::verbs::sessions::{status_mark, subagent_mark};
 use crate::error::{Code, Error};
 use crate::provider::ToolStatus;
-use crate::sessions::{Body, Entry, Prompt, Subagent, ToolRecord};
+use crate::sessions::{Body, Card, Entry, Prompt, Subagent, ToolRecord};
 use crate::text::{count, fit, head, one_line, plain, tail};
 use crate::tui::widgets::spinner;
 use crate::view::{Look, Page, Role, Row, Span, View, columns, diff_rows, units, wrap, wrap_exact};
@@ -47,6 +47,7 @@ pub enum Content {
         title: String,
         view: View,
     },
+    Artifact(View),
     Plain(View),
     /// One of many lines with no space between them.
     Line(View),
@@ -82,6 +83,9 @@ impl Content {
                 let subagents = std::mem::take(&mut record.subagents).into_iter().map(Self::Subagent);
                 [Self::Tool(record.into())].into_iter().chain(subagents).collect()
             }
+            // The to-do list has a place of its own.
+            Body::Card(Card::Todos(_)) => Vec::new(),
+            Body::Card(card) => vec![Self::Artifact(card.view())],
             Body::Notice { message } => vec![Self::Notice(message)],
             Body::Failure(error) => vec![Self::Failure(error)],
             Body::Compaction(compaction) => {
@@ -188,13 +192,13 @@ impl Content {
                     .chain(guttered("  ", view.rows(Page { width: width.saturating_sub(2), wraps: true })))
                     .collect()
             }
-            Self::Plain(view) | Self::Line(view) => view.rows(Page { width, wraps: true }),
+            Self::Artifact(view) | Self::Plain(view) | Self::Line(view) => view.rows(Page { width, wraps: true }),
         }
     }
 }
 
 /// Wrapped text with a mark before its first row.
-fn hanging(mark: Span, spans: &[Span], width: usize) -> Vec<Row> {
+pub fn hanging(mark: Span, spans: &[Span], width: usize) -> Vec<Row> {
     let mut mark = Some(mark);
     wrap(spans, width.saturating_sub(2))
         .into_iter()
@@ -265,6 +269,9 @@ fn tool_heading(mark: Span, name: &str, subject: &str, summary: &str, took: Dura
         "sessions_spawn" => "start",
         "ask_user" => "ask",
         "exit_plan_mode" => "plan",
+        "execute_code" => "python",
+        "background_process" => "start",
+        "publish_artifact" => "share",
         other => other,
     };
     let name = format!(" {:5} ", fit(&one_line(name), 24));
@@ -322,7 +329,9 @@ fn tool_rows(record: &ToolRecord, width: usize, expanded: bool) -> Vec<Row> {
             rows.extend(guttered("  ", folded(diff_rows(head(diff, 16_000), width.saturating_sub(2)), FOLDED_DIFF)))
         }
         None if expanded && !output.is_empty() => rows.extend(guttered("  │ ", exact(output, Role::Muted))),
-        None if record.result.status != ToolStatus::Ok && record.name == "exec_command" => {
+        None if record.result.status != ToolStatus::Ok
+            && matches!(record.name.as_str(), "exec_command" | "execute_code" | "background_process") =>
+        {
             rows.extend(last_lines(output, width))
         }
         None => {}

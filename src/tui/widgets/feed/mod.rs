@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use block::Block;
-pub use content::{Content, RunningTool};
+pub use content::{Content, RunningTool, hanging};
 pub use highlights::HighlightCache;
 use ratatui::layout::{Rect, Size};
 pub use select::{Point, Selection, Unit};
