@@ -47,6 +47,7 @@ impl Engine {
                 tokio::spawn(parts.commands.serve(Engine(parts.clone()), Caller::Operator, stream));
             }
         });
+        *lock(&self.0.processes.owner) = name.clone();
         *slot = Some(Listening {
             name: name.clone(),
             path: folder.join(&name),

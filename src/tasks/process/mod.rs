@@ -104,12 +104,12 @@ pub fn mark_lost(store: &Store, owner: &str) -> Result<()> {
     store.write(|db| db.execute(sql, [owner]).map(drop))
 }
 
-fn insert(db: &Connection, session: &Session, command: String) -> rusqlite::Result<Process> {
+fn insert(db: &Connection, session: &Session, owner: String, command: String) -> rusqlite::Result<Process> {
     let sql = "DELETE FROM processes WHERE id IN (
                    SELECT id FROM processes WHERE status <> 'running' ORDER BY ended_at DESC, id DESC LIMIT -1 OFFSET ?
                )";
     db.execute(sql, [KEPT])?;
-    let (owner, now) = (session.owner.clone().unwrap_or_default(), Millis::now());
+    let now = Millis::now();
     let sql = "INSERT INTO processes (session_id, owner, command, status, started_at) VALUES (?, ?, ?, 'running', ?)";
     Ok(Process {
         id: db.prepare(sql)?.insert(params![session.id, owner, command, now])?,

@@ -44,7 +44,11 @@ pub enum Stop {
 }
 
 #[derive(Default)]
-pub struct Supervisor(Mutex<HashMap<i64, Arc<Handle>>>);
+pub struct Supervisor {
+    /// The name of the engine's socket, through which other processes ask for a stop. A turn has opened it.
+    pub owner: Mutex<String>,
+    running: Mutex<HashMap<i64, Arc<Handle>>>,
+}
 
 /// A process that this engine is running.
 pub(super) struct Handle {
@@ -74,7 +78,7 @@ impl Handle {
 
 impl Supervisor {
     pub(super) fn handle(&self, id: i64) -> Option<Arc<Handle>> {
-        lock(&self.0).get(&id).cloned()
+        lock(&self.running).get(&id).cloned()
     }
 
     /// Returns once the process has ended, and that is stored.
@@ -85,7 +89,7 @@ impl Supervisor {
     }
 
     pub async fn stop_all(&self) {
-        let handles: Vec<_> = lock(&self.0).values().cloned().collect();
+        let handles: Vec<_> = lock(&self.running).values().cloned().collect();
         futures_util::future::join_all(handles.iter().map(|handle| handle.stop(LAST_GRACE))).await;
     }
 }
@@ -100,11 +104,12 @@ impl Tasks {
         secrets: Arc<Secrets>,
     ) -> Result<(i64, Arc<Handle>)> {
         let command = head(&secrets.mask(command), LONGEST_COMMAND).into();
-        let process = self.store.write(|db| super::insert(db, &self.session, command))?;
+        let owner = lock(&self.processes.owner).clone();
+        let process = self.store.write(|db| super::insert(db, &self.session, owner, command))?;
         let (id, (stops, orders), (announce, stored)) = (process.id, mpsc::unbounded_channel(), watch::channel(()));
         let (input, is_confined) = (job.input.take().into(), job.is_confined);
         let handle = Arc::new(Handle { input, is_confined, read_to: Mutex::default(), stored, stops });
-        lock(&self.processes.0).insert(id, handle.clone());
+        lock(&self.processes.running).insert(id, handle.clone());
         (self.tell)(News::Process(process.clone()));
         let watch = Watch { tasks: self.clone(), process, lines: Lines::default(), secrets, announce };
         tokio::spawn(watch.run(job, orders, limit));
@@ -163,7 +168,7 @@ impl Watch {
         let status = stopping.unwrap_or(if exit_code.is_some() { Status::Exited } else { Status::Lost });
         self.process = Process { status, exit_code, ended_at: Some(Millis::now().0), ..self.process };
         self.store();
-        lock(&self.tasks.processes.0).remove(&self.process.id);
+        lock(&self.tasks.processes.running).remove(&self.process.id);
     }
 
     /// Stores and announces what is new. Returns whether the process is still on record.
