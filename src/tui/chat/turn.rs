@@ -6,7 +6,7 @@ use super::Chat;
 use crate::agent::TurnEvent;
 use crate::approvals::{Request, Subject};
 use crate::engine::Notify;
-use crate::sessions::{Body, Entry, Status};
+use crate::sessions::{Body, Card, Entry, Status};
 use crate::text::fit;
 use crate::tui::event::Effect;
 use crate::tui::state::State;
@@ -41,9 +41,15 @@ pub(super) fn need(request: &Request) -> &'static str {
 
 impl Chat {
     fn apply(&mut self, event: TurnEvent, now: Duration) {
-        // These two also come from commands, such as a compaction, with no turn around them.
+        // These also come with no turn around them.
         match event {
-            TurnEvent::Entry { entry } => self.settle(entry),
+            TurnEvent::Process { process } => self.tasks.take_process(process),
+            TurnEvent::Entry { entry } => {
+                if let Body::Card(Card::Todos(todos)) = &entry.body {
+                    self.tasks.todos = todos.clone();
+                }
+                self.settle(entry);
+            }
             TurnEvent::Usage { totals } => self.standing.iter_mut().for_each(|standing| standing.totals = totals),
             event => self.apply_to_turn(event, now),
         }
@@ -95,8 +101,9 @@ impl Chat {
             TurnEvent::ApprovalClosed { id } => turn.questions.retain(|(open, _)| *open != id),
             TurnEvent::PlanApproved => self.standing.iter_mut().for_each(|standing| standing.session.planning = false),
             TurnEvent::Subagent { subagent } => self.show_subagent(subagent),
-            TurnEvent::Entry { .. } | TurnEvent::Usage { .. } => {}
+            TurnEvent::Entry { .. } | TurnEvent::Usage { .. } | TurnEvent::Process { .. } => {}
             TurnEvent::TurnStarted { session } => {
+                self.tasks.forget_failures();
                 self.standing.iter_mut().for_each(|standing| standing.session = session.clone())
             }
             TurnEvent::TurnEnded { session } => {
