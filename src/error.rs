@@ -39,6 +39,8 @@ pub enum Code {
     ProviderTimeout,
     ProviderStream,
     ProviderError,
+    McpServer,
+    McpLogin,
     Internal,
 }
 

@@ -13,6 +13,7 @@ pub mod error;
 pub mod files;
 pub mod folders;
 pub mod logging;
+pub mod mcp;
 pub mod ops;
 pub mod provider;
 pub mod sandbox;

@@ -60,6 +60,8 @@ pub enum Grant {
     Command(Vec<String>),
     /// Open sockets directly, where the sandbox has no private network to offer.
     Network,
+    /// Call an MCP tool, or with `SERVER__*` every tool of a server.
+    Tool(String),
 }
 
 impl Grant {
@@ -67,6 +69,9 @@ impl Grant {
         match (self, wanted) {
             (Self::Read(held), Self::Read(path)) | (Self::Write(held), Self::Write(path)) => path.starts_with(held),
             (Self::Command(held), Self::Command(words)) => words.starts_with(held),
+            (Self::Tool(held), Self::Tool(name)) => {
+                held.strip_suffix('*').map_or(held == name, |start| name.starts_with(start))
+            }
             _ => self == wanted,
         }
     }
@@ -81,6 +86,7 @@ impl Grant {
                 format!("--add-dir {}", shlex::try_quote(&folder).unwrap_or_else(|_| folder.clone()))
             }
             Self::WriteProtected(_) => "--permissions full".into(),
+            Self::Tool(name) => format!("--allow-tool {name}"),
             Self::Edit(_) => "--mode default".into(),
             Self::Read(_) | Self::Command(_) | Self::Network => "--permissions bypass".into(),
         }
@@ -96,6 +102,7 @@ impl fmt::Display for Grant {
             Self::WriteProtected(path) => write!(f, "write the protected path {}", path.display()),
             Self::Edit(path) => write!(f, "edit {}", path.display()),
             Self::Command(words) => write!(f, "run `{}`", words.join(" ")),
+            Self::Tool(name) => write!(f, "call {name}"),
             Self::Network => f.write_str("use the network directly"),
         }
     }

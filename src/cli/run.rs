@@ -229,7 +229,7 @@ async fn signalled(signals: &mut Option<Signals>) {
 /// Prints an output, and returns what it asks for next.
 pub fn show(invocation: &Invocation, output: &Output) -> Result<Option<Action>> {
     let mut out = Printer::stdout();
-    match &invocation.flags {
+    let action = match &invocation.flags {
         Flags { events: true, .. } => Ok(None),
         Flags { json: true, .. } => out.line(output.json()).map(|()| None),
         // Its answer has been streamed already.
@@ -238,5 +238,6 @@ pub fn show(invocation: &Invocation, output: &Output) -> Result<Option<Action>> 
             let (view, action) = (invocation.verb.present)(output)?;
             out.view(&view).map(|()| action)
         }
-    }
+    }?;
+    (invocation.verb.verdict)(output).map(|()| action)
 }

@@ -30,6 +30,11 @@ pub trait Command: clap::Args + Serialize + DeserializeOwned + Send + 'static {
     }
 
     fn run(self, cx: &Context) -> impl Future<Output = Result<Self::Output>> + Send;
+
+    /// For a check or a batch: an error if its report holds failures. The report is shown either way.
+    fn verdict(_output: &Output) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// How an output is shown to people.

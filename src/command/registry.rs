@@ -5,8 +5,8 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::verbs::{
-    agent, approvals, artifacts, chat, config, context, env, help, inbox, logs, onboard, process, prompts, sandbox,
-    screen, search, session_files, sessions, subagents, todo, undo, workspace,
+    agent, approvals, artifacts, chat, config, context, env, help, inbox, logs, mcp, mcp_setup, onboard, process,
+    prompts, sandbox, screen, search, session_files, sessions, subagents, todo, undo, workspace,
 };
 use super::{Action, Call, Command, Console, Context, Output, Present, Reach, Spec};
 use crate::error::{Code, Error, Result};
@@ -79,6 +79,16 @@ pub static VERBS: &[Verb] = &[
     verb::<env::Set>(),
     verb::<env::Unset>(),
     verb::<env::Import>(),
+    verb::<mcp_setup::Add>(),
+    verb::<mcp_setup::Import>(),
+    verb::<mcp::List>(),
+    verb::<mcp::Inspect>(),
+    verb::<mcp::Doctor>(),
+    verb::<mcp_setup::Login>(),
+    verb::<mcp_setup::Logout>(),
+    verb::<mcp_setup::Disable>(),
+    verb::<mcp_setup::Enable>(),
+    verb::<mcp_setup::Remove>(),
     verb::<logs::Logs>(),
     verb::<logs::Errors>(),
     verb::<logs::Audit>(),
@@ -106,6 +116,7 @@ pub(super) const NOUNS: &[(&str, &str)] = &[
     ("workspace", "Trust a folder's own agentos.toml"),
     ("config", "Read and change settings"),
     ("env", "Keep API keys and other variables"),
+    ("mcp", "Give the agent the tools of MCP servers"),
 ];
 
 /// How an output looks, and what it asks for next.
@@ -118,6 +129,7 @@ pub struct Verb {
     pub(super) call: fn(&ArgMatches, Option<&dyn Console>) -> Result<Call>,
     pub(super) run: fn(Context, Value) -> BoxFuture<'static, Result<Output>>,
     pub present: fn(&Output) -> Result<Presented>,
+    pub verdict: fn(&Output) -> Result<()>,
 }
 
 const fn verb<C: Command>() -> Verb {
@@ -137,6 +149,7 @@ const fn verb<C: Command>() -> Verb {
             })
         },
         present: |output| output.decode::<C::Output>().map(|output| (output.view(), output.action())),
+        verdict: C::verdict,
     }
 }
 

@@ -14,33 +14,41 @@ use crate::text::head;
 /// A key, and its new value as a person types it; `None` returns it to its default.
 pub type Change<'a> = (&'a str, Option<&'a str>);
 
-/// Makes all the changes or none, and keeps a copy of the file as it was.
+/// Makes all the changes or none.
 pub fn apply<T: Schema>(folders: &Folders, changes: &[Change]) -> Result<()> {
+    rewrite(folders, |text| {
+        for (key, typed) in changes {
+            *text = match typed {
+                Some(typed) => {
+                    let mut document: DocumentMut = text.parse().map_err(Error::internal)?;
+                    set(document.as_table_mut(), key, checked::<T>(key, typed)?)?;
+                    document.to_string()
+                }
+                None => without::<T>(std::mem::take(text), key)?,
+            };
+        }
+        Ok(())
+    })
+}
+
+/// Lets `change` edit the file's text, which is valid TOML, and keeps a copy of the file as it was.
+pub fn rewrite<T>(folders: &Folders, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
     let path = &folders.config_file;
     let _editing = files::wait_for_lock(&folders.data.join("run/config.lock"))?;
     let before = files::read_text(path)?.unwrap_or_default();
     load::parse(&before, path)?;
     let mut after = before.clone();
-    for (key, typed) in changes {
-        after = match typed {
-            Some(typed) => {
-                let mut document: DocumentMut = after.parse().map_err(Error::internal)?;
-                set(document.as_table_mut(), key, checked::<T>(key, typed)?)?;
-                document.to_string()
-            }
-            None => without::<T>(after, key)?,
-        };
-    }
+    let outcome = change(&mut after)?;
     if before.contains("\r\n") {
         after = after.replace("\r\n", "\n").replace('\n', "\r\n");
     }
     if after == before {
-        return Ok(());
+        return Ok(outcome);
     }
     if !before.is_empty() {
         files::replace(&folders.config_backup(), before.as_bytes())?;
     }
-    files::replace(path, after.as_bytes())
+    files::replace(path, after.as_bytes()).map(|()| outcome)
 }
 
 /// Gives an editor a file to open.

@@ -59,7 +59,7 @@ fn in_plain_words(cause: &str) -> String {
 }
 
 /// Replaces each `${NAME}` in text.
-fn expand(value: &mut Value, env: &Env) -> Result<()> {
+pub fn expand(value: &mut Value, env: &Env) -> Result<()> {
     match value {
         Value::Table(table) => table.iter_mut().try_for_each(|(_, value)| expand(value, env)),
         Value::Array(items) => items.iter_mut().try_for_each(|value| expand(value, env)),

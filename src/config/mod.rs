@@ -8,10 +8,10 @@ mod load;
 mod secrets;
 pub mod workspace;
 
-pub use edit::{Change, apply, create_if_missing};
+pub use edit::{Change, apply, create_if_missing, rewrite};
 pub use env::{Env, Source};
 pub use keys::{Key, find_key, keys};
-pub use load::{Loaded, load, lookup};
+pub use load::{Loaded, expand, load, lookup};
 use schemars::JsonSchema;
 pub use secrets::{Secrets, conceal, conceal_url, looks_like_token, name_part};
 use serde::Serialize;

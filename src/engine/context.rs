@@ -26,8 +26,13 @@ impl Engine {
     }
 
     /// The tools that a new session in `workspace` would have.
-    pub fn tools_under(&self, profile: Profile, workspace: &Path, config: &Config) -> Result<Toolbox> {
-        Ok(self.tools(&Session::unsaved(workspace), config)?.within(profile))
+    pub async fn tools_under(&self, profile: Profile, workspace: &Path, config: &Config) -> Result<Toolbox> {
+        self.tools_of(&Session::unsaved(workspace), profile, config).await
+    }
+
+    async fn tools_of(&self, session: &Session, profile: Profile, config: &Config) -> Result<Toolbox> {
+        let mcp = self.mcp_tools(profile, config, &session.workspace).await;
+        Ok(mcp.join(self.tools(session, config)?).within(profile))
     }
 
     /// A turn that is running in this process compacts before its next request. `None` if there is nothing to compact.
@@ -48,7 +53,7 @@ impl Engine {
         let config = self.config(Some(&session.workspace))?;
         let endpoint = Endpoint::resolve(&config.settings.llm, &config.env, session.pinned_model.as_deref());
         let model = endpoint.as_ref().ok().map(|endpoint| self.model_info(endpoint, &config)).transpose()?;
-        let tools = self.tools(session, &config)?.within(config.settings.tools.profile);
+        let tools = self.tools_of(session, config.settings.tools.profile, &config).await?;
         let tools_bytes: usize = tools.in_request().iter().map(|tool| tool_bytes(&tool.spec())).sum();
         let cancel = lock(&live.errands).clone();
         let compactor = Compactor {

@@ -5,6 +5,7 @@ mod errand;
 mod events;
 mod lineage;
 mod live;
+mod mcp;
 mod plan;
 mod questions;
 mod safeguards;
@@ -73,6 +74,7 @@ struct Parts {
     commands: &'static dyn Commands,
     events: Arc<Events>,
     models: provider::Client,
+    mcp: crate::mcp::Pool,
     store: Mutex<Option<Store>>,
     socket: Mutex<Option<socket::Listening>>,
     live: Mutex<HashMap<String, Arc<Live>>>,
@@ -85,12 +87,13 @@ struct Parts {
 impl Engine {
     /// Touches nothing: every part starts when it is first used.
     pub fn new(folders: Folders, commands: &'static dyn Commands) -> Self {
-        let (events, models, store, socket, live, warned, tasks) = Default::default();
+        let (events, models, mcp, store, socket, live, warned, tasks) = Default::default();
         Self(Arc::new(Parts {
             folders,
             commands,
             events,
             models,
+            mcp,
             store,
             socket,
             live,
@@ -194,7 +197,7 @@ impl Engine {
     pub async fn shut_down(&self) {
         self.interrupt();
         self.0.tasks.close();
-        self.0.tasks.wait().await;
+        tokio::join!(self.0.tasks.wait(), self.0.mcp.shut_down());
         self.0.processes.stop_all().await;
         lock(&self.0.socket).take();
         let live = std::mem::take(&mut *lock(&self.0.live));

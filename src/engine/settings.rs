@@ -12,6 +12,7 @@ use crate::checkpoint::CheckpointSettings;
 use crate::config::{Env, Schema, Secrets};
 use crate::error::Result;
 use crate::logging::{self, LogLevel};
+use crate::mcp::McpSettings;
 use crate::provider::LlmSettings;
 use crate::sandbox::{Posture, SandboxSettings, normalize_host};
 use crate::tools::web::{SearchProvider, Web, WebSettings, check_result_count};
@@ -43,6 +44,7 @@ pub struct Settings {
     /// Commands to run before and after a tool call or a turn, as `[[hooks]]` tables.
     pub hooks: Vec<Hook>,
     pub web: WebSettings,
+    pub mcp: McpSettings,
     pub tui: ScreenSettings,
     pub observability: ObservabilitySettings,
 }
@@ -66,6 +68,7 @@ impl Default for Settings {
             checkpoints: CheckpointSettings::default(),
             hooks: Vec::new(),
             web: WebSettings::default(),
+            mcp: McpSettings::default(),
             tui: ScreenSettings::default(),
             observability: ObservabilitySettings::default(),
         }
@@ -79,6 +82,7 @@ impl Schema for Settings {
         self.tools.validate()?;
         check_result_count(self.search_max_results)?;
         self.web.validate()?;
+        self.mcp.validate()?;
         self.subagents.validate()?;
         self.compaction.validate()?;
         self.llm.validate()
@@ -213,7 +217,7 @@ impl Config {
     pub fn secrets(&self) -> Secrets {
         let llm = &self.settings.llm;
         let names = llm.api_key_env.as_deref().into_iter().chain(self.settings.web.key_variables());
-        let named = names.filter_map(|name| Some((name, self.env.get(name)?)));
+        let named = names.filter_map(|name| Some((name, self.env.get(name)?))).chain(self.settings.mcp.secrets());
         Secrets::new(self.env.secrets().chain(named).chain(llm.api_key.as_deref().map(|key| ("llm.api_key", key))))
     }
 }

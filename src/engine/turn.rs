@@ -71,7 +71,8 @@ impl Engine {
         self.notice_lost_processes(Some(&session)).await?;
         let cx = self.tool_context(&session, &config, &request, &running)?;
         let model = self.model_info(&endpoint, &config)?;
-        let tools = self.tools(&session, &config)?.within(config.settings.tools.profile);
+        let profile = config.settings.tools.profile;
+        let built_in = self.tools(&session, &config)?;
 
         let prompt = std::mem::take(&mut request.prompt).masked(&cx.secrets);
         let hooks = self.admit(&session, &config, &cx, &prompt).await?;
@@ -84,6 +85,9 @@ impl Engine {
         let began = entry.at;
         emit(TurnEvent::Entry { entry });
 
+        // After the turn is announced, so that the wait for a server is seen and can be interrupted.
+        let mcp = cx.cancel.run_until_cancelled(self.mcp_tools(profile, &config, &session.workspace)).await;
+        let tools = mcp.unwrap_or_default().join(built_in).within(profile);
         let options = options(&config, &request);
         let (client, endpoint) = (self.models(), &endpoint);
         let turn = Turn {

@@ -73,7 +73,7 @@ fn headers(endpoint: &Endpoint) -> Result<HeaderMap> {
 }
 
 /// Reads the body up to `limit` bytes.
-pub(super) async fn read_into(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> reqwest::Result<()> {
+pub async fn read_into(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> reqwest::Result<()> {
     while body.len() < limit
         && let Some(chunk) = response.chunk().await?
     {

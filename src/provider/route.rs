@@ -58,7 +58,7 @@ impl Route {
     }
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {
         // Servers print `0.0.0.0` as their address, and connecting to it reaches this machine.

@@ -71,6 +71,11 @@ pub fn variables(
     variables
 }
 
+/// The part of the user's environment that a program on the host gets.
+pub fn inherited_variables(policy: &Policy) -> BTreeMap<String, String> {
+    inherited(policy, true)
+}
+
 fn inherited(policy: &Policy, with_proxy_settings: bool) -> BTreeMap<String, String> {
     let mut all = policy.variables();
     all.remove("BASH_ENV");

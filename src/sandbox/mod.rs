@@ -23,6 +23,7 @@ mod wire;
 
 pub use background::{Background, Happening, Stream};
 pub use capture::Capture;
+pub use environment::{inherited_variables, names_secret};
 pub use helper::run_helper_if_asked;
 pub use job::Ending;
 pub use live_output::LiveOutput;

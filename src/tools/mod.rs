@@ -24,7 +24,7 @@ pub use profile::Profile;
 pub use seen::SeenFiles;
 pub use session_search::SessionSearch;
 use tokio_util::sync::CancellationToken;
-pub use tool::{AnyTool, Output, Tool};
+pub use tool::{AnyTool, Output, Tool, parse};
 pub use toolbox::Toolbox;
 pub use worktree::Worktree;
 

@@ -97,7 +97,7 @@ impl<T: Tool> AnyTool for T {
     }
 }
 
-pub(super) fn parse<A: DeserializeOwned>(tool: &str, arguments: &str) -> Result<A> {
+pub fn parse<A: DeserializeOwned>(tool: &str, arguments: &str) -> Result<A> {
     serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }).map_err(|cause| {
         Error::invalid(format!("the arguments for {tool} are not valid, so nothing was run: {cause}"))
             .hint("call it again with one complete JSON object that matches its parameters")

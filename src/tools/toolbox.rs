@@ -45,6 +45,12 @@ impl Toolbox {
         Self { offered, search: Search { deferred, loaded: Mutex::default() } }
     }
 
+    pub fn with(mut self, offered: Vec<Box<dyn AnyTool>>, deferred: Vec<Box<dyn AnyTool>>) -> Self {
+        self.offered.extend(offered);
+        self.search.deferred.extend(deferred);
+        self
+    }
+
     /// Without the tools that `profile` lacks, which can then be neither loaded nor called.
     pub fn within(self, profile: Profile) -> Self {
         let members =

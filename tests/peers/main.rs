@@ -8,6 +8,7 @@ mod compaction;
 #[path = "../support/home.rs"]
 pub mod home;
 mod llama;
+mod mcp;
 #[path = "../support/model.rs"]
 pub mod model;
 mod npm;

@@ -9,6 +9,7 @@ mod hooks;
 mod inbox;
 mod input;
 mod long_task;
+mod mcp;
 mod planning;
 mod processes;
 mod schema;

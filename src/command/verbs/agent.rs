@@ -40,6 +40,9 @@ arguments! {
         /// Let commands reach this host without asking.
         #[arg(long, value_name = "HOST")]
         pub allow_host: Vec<String>,
+        /// Let the agent call this MCP tool without asking; 'SERVER__*' is all of a server's.
+        #[arg(long, value_name = "TOOL")]
+        pub allow_tool: Vec<String>,
     }
 
     /// Run one turn without the TUI.
@@ -120,7 +123,8 @@ impl SessionFlags {
 
     pub(super) fn grants(&self, cx: &Context) -> Result<Vec<Grant>> {
         let folders = self.add_dir.iter().map(|dir| real_folder(&cx.path(dir)).map(Grant::Write));
-        folders.chain(self.allow_host.iter().map(|host| normalize_host(host).map(Grant::Host))).collect()
+        let tools = self.allow_tool.iter().map(|name| Ok(Grant::Tool(name.clone())));
+        folders.chain(tools).chain(self.allow_host.iter().map(|host| normalize_host(host).map(Grant::Host))).collect()
     }
 }
 

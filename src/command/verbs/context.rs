@@ -92,15 +92,22 @@ impl Command for Price {
         let (engine, workspace) = (&cx.engine, cx.workspace(None)?);
         let config = engine.config(Some(&workspace))?;
         let (system, profile) = (engine.system_size(&workspace, &config)?, config.settings.tools.profile);
-        let price = |name| {
-            let tools = engine.tools_under(name, &workspace, &config)?;
-            let parts = tool_parts(&tools);
+        let (mut profiles, mut tools) = (Vec::new(), Toolbox::default());
+        for name in Profile::ALL {
+            let its_tools = engine.tools_under(name, &workspace, &config).await?;
+            let parts = tool_parts(&its_tools);
             let tokens = tokens_in(system.total() + total(&parts));
-            Ok(ProfilePrice { name, tools: parts.len(), deferred_tools: tools.deferred().count(), tokens })
-        };
-        let profiles = Profile::ALL.into_iter().map(price).collect::<Result<_>>()?;
+            profiles.push(ProfilePrice {
+                name,
+                tools: parts.len(),
+                deferred_tools: its_tools.deferred().count(),
+                tokens,
+            });
+            if name == profile {
+                tools = its_tools;
+            }
+        }
 
-        let tools = engine.tools_under(profile, &workspace, &config)?;
         let mut largest_tools = tool_parts(&tools);
         let mut sections = vec![Part::new("system prompt", system.own)];
         sections.extend(system.files.iter().map(|(path, bytes)| Part::new(path, *bytes)));

@@ -10,6 +10,8 @@ pub mod env;
 pub mod help;
 pub mod inbox;
 pub mod logs;
+pub mod mcp;
+pub mod mcp_setup;
 pub mod onboard;
 pub mod process;
 pub mod prompts;

@@ -42,6 +42,14 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("env get", "OPENAI_API_KEY"),
     ("env set", "MY_KEY --value 1"),
     ("env unset", "MY_KEY -y"),
+    ("mcp add", "docs true"),
+    ("mcp import", "servers.json"),
+    ("mcp inspect", "docs"),
+    ("mcp login", "docs"),
+    ("mcp logout", "docs"),
+    ("mcp disable", "docs"),
+    ("mcp enable", "docs"),
+    ("mcp remove", "docs"),
     ("completions", "bash"),
 ];
 
@@ -58,6 +66,7 @@ fn furnished() -> (Home, MockModel) {
     let long = "正 a-very-long-word".repeat(12);
     let (home, model) = agreeable();
     home.write("agentos.toml", "agent_max_iterations = 9");
+    home.write("servers.json", json!({"mcpServers": {"long": {"command": long, "disabled": true}}}).to_string());
     home.say(&format!("topic {long}"));
     let found = json!({"results": [{"title": long, "url": format!("https://a.test/{long}"), "content": long}]});
     let searxng = Site::start(move |_| Reply::json(&found));
@@ -93,7 +102,16 @@ fn json_is_one_conventional_object_or_one_error() {
         assert_error(&misspelt, (2, "INVALID_ARGUMENT"), &["--no-such-flag", &format!("agentos {path} --help")]);
         assert_holds(text(&home.json(&[&words[..], &["--help"]].concat())["text"]), &[&format!("agentos {path}")]);
         // They need another program or a question that waits, and have tests of their own.
-        if !["env import", "approvals approve", "approvals deny", "approvals answer"].contains(&path) {
+        let need_more = [
+            "env import",
+            "mcp inspect",
+            "mcp doctor",
+            "mcp login",
+            "approvals approve",
+            "approvals deny",
+            "approvals answer",
+        ];
+        if !need_more.contains(&path) {
             let output = home.json(&words);
             assert!(output.is_object(), "{path}: {output}");
             assert_conventional(&output);
