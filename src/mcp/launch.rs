@@ -52,7 +52,11 @@ impl Launch {
     }
 
     pub(super) fn needs_login(&self, what: &str) -> Error {
-        let hint = format!("run `agentos mcp login {}`, or give it a key in `headers`", self.settings.name);
+        let name = &self.settings.name;
+        let hint = match self.settings.unattended_issuer() {
+            Some(_) => format!("the next call gets a new token; if that fails too, run `agentos mcp doctor {name}`"),
+            None => format!("run `agentos mcp login {name}`, or give it a key in `headers`"),
+        };
         Error { code: Code::McpLogin, ..self.failure(what) }.hint(hint)
     }
 }

@@ -8,6 +8,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::oauth::{ClientCredentials, CrossApp};
 use crate::config::{conceal, conceal_url, looks_like_token};
 use crate::error::{Code, Error, Result};
 use crate::sandbox::names_secret;
@@ -67,6 +68,8 @@ pub struct ServerSettings {
     pub callback_port: u16,
     /// The authorization server may have a private address although `url` has a name.
     pub private_login: bool,
+    pub client_credentials: Option<ClientCredentials>,
+    pub cross_app: Option<CrossApp>,
 }
 
 impl Default for ServerSettings {
@@ -88,6 +91,8 @@ impl Default for ServerSettings {
             scopes: Vec::new(),
             callback_port: 0,
             private_login: false,
+            client_credentials: None,
+            cross_app: None,
         }
     }
 }
@@ -114,7 +119,8 @@ impl McpSettings {
             let named = server.env.iter().chain(&server.headers).filter(|(name, _)| names_secret(name));
             // The last word, because a header's value may start with its scheme.
             let values = named.filter_map(|(name, value)| Some((name.as_str(), value.split_whitespace().last()?)));
-            values.chain(server.client_secret.as_deref().map(|secret| ("client_secret", secret)))
+            let provider = server.cross_app.iter().flat_map(|grant| &grant.idp_client_secret);
+            values.chain(server.client_secret.iter().chain(provider).map(|secret| ("client_secret", secret.as_str())))
         })
     }
 }
@@ -172,7 +178,7 @@ impl ServerSettings {
             _ if self.header_map().count() < self.headers.len() => {
                 wrong("has a header that HTTP cannot carry", "use a name without spaces, and a value of one line")
             }
-            _ => Ok(()),
+            _ => self.grant_problem().map_or(Ok(()), |(what, hint)| wrong(what, hint)),
         }
     }
 

@@ -9,10 +9,6 @@ use crate::home::{Home, Ran};
 use crate::model::{MockModel, Step};
 use crate::peer;
 
-/// The extensions to OAuth that are not built.
-const UNSUPPORTED: [&str; 3] =
-    ["auth/client-credentials-jwt", "auth/client-credentials-basic", "auth/cross-app-access-complete-flow"];
-
 /// A home with the peers' Node.js first on its PATH.
 fn home(model: &MockModel) -> Home {
     let path =
@@ -118,8 +114,8 @@ fn conformance(arguments: &[&str]) -> Ran {
 fn the_conformance_suite_passes_in_client_mode() {
     let listing = conformance(&["list", "--client"]).ok();
     let scenarios = listing.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split(' ').next());
-    let scenarios: Vec<_> = scenarios.filter(|name| !UNSUPPORTED.contains(name)).collect();
-    assert_eq!(scenarios.len(), 23, "{listing}");
+    let scenarios: Vec<_> = scenarios.collect();
+    assert_eq!(scenarios.len(), 26, "{listing}");
     let client = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/peers/mcp/client");
     let failure = |scenario| {
         let ran = conformance(&["client", "--command", client, "--scenario", scenario]);

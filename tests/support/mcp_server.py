@@ -38,6 +38,10 @@ def call(arguments):
     act = arguments.get("act")
     if act == "hang":
         return None
+    if act == "dawdle":
+        time.sleep(1)
+    if act == "revoke":
+        (folder / "expired").touch()
     if act == "crash":
         sys.exit("out of cheese")
     while act == "endless":
@@ -161,12 +165,17 @@ class Handler(http.server.BaseHTTPRequestHandler):
         digest = hashlib.sha256(form.get("code_verifier", "").encode()).digest()
         has_proof = base64.urlsafe_b64encode(digest).decode().rstrip("=") == Handler.code_challenge
         is_client = self.headers["Authorization"] == "Basic " + base64.b64encode(b"us:ours").decode()
+        if form["grant_type"] == "client_credentials":
+            record("grants", form)
+            is_client, has_proof = (form.get("client_id"), form.get("client_secret")) == ("us", "ours"), True
         if not (is_client and (has_proof or form.get("refresh_token") == f"refresh-{Handler.issued}")):
             return self.reply(400, {"error": "invalid_grant"})
         Handler.issued += 1
         (folder / "expired").unlink(missing_ok=True)
         tokens = {f"{kind}_token": f"{kind}-{Handler.issued}" for kind in ["access", "refresh"]}
-        self.reply(200, {"token_type": "Bearer", "expires_in": 3600, **tokens})
+        if form["grant_type"] == "client_credentials":
+            del tokens["refresh_token"]
+        self.reply(200, {"token_type": "Bearer", "expires_in": 1 if "brief" in traits else 3600, **tokens})
 
     def log_message(self, *_):
         pass

@@ -241,6 +241,10 @@ impl Command for Login {
             return Err(Error::invalid(format!("`{name}` is a command, which has no login"))
                 .hint("give it a key through its `env`"));
         }
+        if launch.settings.unattended_issuer().is_some() {
+            return Err(Error::invalid(format!("`{name}` logs in by itself, with the credentials in its settings"))
+                .hint(format!("check them with `agentos mcp doctor {name}`")));
+        }
         let redirect = match self.redirect {
             Some(pasted) => pasted,
             None => {

@@ -2,9 +2,12 @@
 //! browser's redirect or be pasted into another process.
 
 mod browser;
+mod grants;
 mod store;
+mod unattended;
 
 pub use browser::{Browser, Callback};
+pub use grants::{ClientCredentials, CrossApp};
 use reqwest::Url;
 use rmcp::transport::auth::{AuthError, AuthorizationManager, AuthorizationMetadata, OAuthClientConfig};
 use store::{Files, Registration};
@@ -20,6 +23,9 @@ const LARGEST_METADATA: usize = 1 << 20;
 
 /// What supplies and refreshes the tokens of a finished login, if there is one.
 pub(super) async fn stored(launch: &Launch) -> Result<Option<AuthorizationManager>> {
+    if let Some(issuer) = launch.settings.unattended_issuer() {
+        return Box::pin(unattended::log_in(launch, issuer)).await.map(Some);
+    }
     match Files::of(launch).registration.read()? {
         Some(registration) => resume(launch, registration).await.map(Some),
         None => Ok(None),
@@ -126,13 +132,18 @@ pub fn forget(folders: &Folders, server: &str) -> Result<bool> {
     Ok(is_kept)
 }
 
-async fn manager(launch: &Launch) -> Result<AuthorizationManager> {
+/// It keeps its tokens in memory.
+async fn bare_manager(launch: &Launch) -> Result<AuthorizationManager> {
     let url = launch.settings.url.as_deref().unwrap_or_default();
     let created = match launch.settings.private_login {
         true => AuthorizationManager::new_allowing_private_addresses(url).await,
         false => AuthorizationManager::new(url).await,
     };
-    let (mut manager, files) = (created.map_err(|cause| failure(launch, &cause))?, Files::of(launch));
+    created.map_err(|cause| failure(launch, &cause))
+}
+
+async fn manager(launch: &Launch) -> Result<AuthorizationManager> {
+    let (mut manager, files) = (bare_manager(launch).await?, Files::of(launch));
     manager.set_credential_store(files.tokens);
     manager.set_state_store(files.pending);
     Ok(manager)

@@ -110,3 +110,55 @@ fn metadata_for_another_issuer_cannot_send_the_login_elsewhere() {
     let _remote = Remote::start(&home, &["oauth", "foreign"], &[]);
     assert_error(&home.error(&["mcp", "login", "s"]), (1, "MCP_LOGIN"), &["issuer mismatch"]);
 }
+
+/// `s` logs in as the client `us`. Its issuer is its own origin with `path`.
+fn with_client_credentials(home: &Home, traits: &[&str], secret: &str, path: &str) -> Remote {
+    let remote = Remote::start(home, traits, &["--client-id", "us", "--client-secret", secret]);
+    home.append(&format!("[mcp.servers.client_credentials]\nissuer = \"{}\"", remote.url.replace("/mcp", path)));
+    remote
+}
+
+#[test]
+fn a_clients_token_is_replaced_before_it_expires_in_the_same_session() {
+    let (home, _model) = calling([json!({"act": "dawdle"}), json!({})]);
+    let Remote { server, url, .. } = &with_client_credentials(&home, &["oauth", "brief"], "ours", "");
+    assert_eq!(home.statuses(&[]), ["ok", "ok"]);
+    let calls = server.received("tools/call");
+    assert!(calls[0]["key"] != calls[1]["key"] && server.received("initialize").len() == 1);
+    assert_eq!(server.lines("grants")[0]["resource"], **url);
+    assert!(!home.root().join("data/mcp").exists());
+    assert_error(&home.error(&["mcp", "login", "s"]), (2, "INVALID_ARGUMENT"), &["logs in by itself"]);
+}
+
+#[test]
+fn a_clients_revoked_token_costs_one_call() {
+    let (home, model) = calling([json!({"act": "revoke"}), json!({}), json!({"again": true})]);
+    let remote = with_client_credentials(&home, &["oauth"], "ours", "");
+    assert_eq!(home.statuses(&[]), ["ok", "error", "ok"]);
+    assert_holds(&sent_by(&model, "tool")[1], &["the next call gets a new token"]);
+    assert_eq!(remote.server.lines("grants").len(), 2);
+}
+
+#[test]
+fn a_clients_secret_goes_only_to_its_issuer_and_a_wrong_one_is_reported() {
+    for (path, says, requests) in [("/other", "issuer", 0), ("", "invalid_grant", 1)] {
+        let home = Home::new();
+        let remote = with_client_credentials(&home, &["oauth"], "not-ours", path);
+        assert_error(&home.error(&["mcp", "inspect", "s"]), (1, "MCP_LOGIN"), &[says, "client_credentials"]);
+        assert_eq!(remote.server.lines("grants").len(), requests);
+    }
+}
+
+#[test]
+fn a_login_that_cannot_work_is_refused_with_the_settings() {
+    let grant = "[mcp.servers.client_credentials]\nissuer";
+    for (settings, says) in [
+        (format!("{grant} = 'https://login.invalid'"), "client_id"),
+        (format!("client_id = 'us'\n{grant} = 'https://login.invalid'"), "key_file"),
+        (format!("client_id = 'us'\nclient_secret = 'ours'\n{grant} = 'http://login.invalid'"), "not https"),
+    ] {
+        let home = Home::new();
+        home.configure(&format!("[[mcp.servers]]\nname = 's'\nurl = '{}'\n{settings}\n", home.dead_url()));
+        assert_holds(&home.error(&["mcp", "list"]).1.to_string(), &[says]);
+    }
+}
