@@ -7,6 +7,7 @@ use super::line_editor::LineEditor;
 use super::run::Runner;
 use crate::command::Action;
 use crate::command::parse::{self, Flags, Parsed};
+use crate::command::verbs::screen::Prepare;
 use crate::error::{Code, Error, Result};
 use crate::view::{Role, Span, View};
 
@@ -22,6 +23,7 @@ pub async fn chat(mut runner: Runner, mut session_key: String) -> Result<()> {
     let mut outcome =
         Err(Error::new(Code::NoTerminal, "there is no terminal, and nothing on standard input").hint(ADVICE));
     let mut editor = (typing && runner.progress.out.is_terminal()).then(LineEditor::new).flatten();
+    prepare(&runner, &session_key).await;
     while !runner.progress.out.is_closed() {
         if typing {
             outcome = Ok(());
@@ -38,7 +40,10 @@ pub async fn chat(mut runner: Runner, mut session_key: String) -> Result<()> {
         match submit(&mut runner, &session_key, line).await {
             Ok(None | Some(Action::Follow { .. } | Action::Say { .. })) => {}
             Ok(Some(Action::Quit)) => break,
-            Ok(Some(Action::OpenChat { session_key: opened })) => session_key = opened,
+            Ok(Some(Action::OpenChat { session_key: opened })) => {
+                prepare(&runner, &opened).await;
+                session_key = opened;
+            }
             Ok(Some(Action::Edit { path })) => {
                 crate::editor::edit(&path).unwrap_or_else(|error| runner.progress.err.error(&error, false))
             }
@@ -63,4 +68,9 @@ async fn submit(runner: &mut Runner, session_key: &str, line: String) -> Result<
         runner.progress.out.view(&View::Text(vec![Span::new(label, Role::Accent)]))?;
     }
     runner.say(session_key, line, &Flags::default()).await.map(|_| None)
+}
+
+/// What is wrong with the settings is for the first turn to report.
+async fn prepare(runner: &Runner, session_key: &str) {
+    runner.client.call(&Prepare { session: session_key.into() }).await.ok();
 }

@@ -49,7 +49,7 @@ impl Printer {
             false => std::env::var("COLUMNS").ok().and_then(|columns| columns.parse::<u16>().ok()).map(usize::from),
         };
         // The terminal wraps verbatim text by itself, and then copies it as one line.
-        let wraps = self.is_terminal && !matches!(view, View::Verbatim(_));
+        let wraps = self.is_terminal && !view.is_for_copying();
         let page = Page { width: width.filter(|width| *width > 0).unwrap_or(PIPE_WIDTH), wraps };
         let coloured = self.is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let mut text = String::new();

@@ -155,7 +155,7 @@ impl Client {
 fn audited(spec: &Spec, params: &Value) -> Map<String, Value> {
     let shown = |(name, value): (&String, &Value)| {
         let shown = match value {
-            _ if spec.private.contains(&name.as_str()) || spec.secret == Some(name) => return None,
+            _ if spec.private.contains(&name.as_str()) || spec.secrets.contains(&name.as_str()) => return None,
             Value::Null | Value::Bool(false) => return None,
             Value::Array(items) if items.is_empty() => return None,
             Value::String(text) if spec.name == Some(name) => name_part(text).into(),

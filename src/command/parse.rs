@@ -90,7 +90,7 @@ fn explain(error: &clap::Error, words: &[String]) -> Error {
     if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidArg)
         && error.kind() == ErrorKind::UnknownArgument
         && !word.starts_with('-')
-        && registry::by_words(words).is_some_and(|(verb, _)| verb.spec.secret.or(verb.spec.name).is_some())
+        && registry::by_words(words).is_some_and(|(verb, _)| verb.spec.may_hold_secret())
     {
         report = "there are too many arguments".into();
     }

@@ -98,6 +98,7 @@ pub static VERBS: &[Verb] = &[
     verb::<screen::Settings>(),
     verb::<screen::Recall>(),
     verb::<screen::KeepDraft>(),
+    verb::<screen::Prepare>(),
     verb::<screen::Files>(),
     verb::<screen::Steer>(),
     verb::<screen::Shell>(),

@@ -27,8 +27,8 @@ pub struct Spec {
     pub audited: bool,
     /// Arguments that stay out of the audit row, by their JSON names.
     pub private: &'static [&'static str],
-    /// An argument that is private, and that a form does not show as it is typed.
-    pub secret: Option<&'static str>,
+    /// Arguments that are private, and that a form does not show as they are typed.
+    pub secrets: &'static [&'static str],
     /// An argument that names a setting or variable. People type secrets there too, so only its start is recorded.
     pub name: Option<&'static str>,
     /// It may ask for confirmation, so it shows `--yes`.
@@ -51,7 +51,7 @@ impl Spec {
             access,
             audited: true,
             private: &[],
-            secret: None,
+            secrets: &[],
             name: None,
             confirms: false,
             streams: false,
@@ -94,8 +94,8 @@ impl Spec {
         Self { reach: Reach::Internal, ..self }
     }
 
-    pub const fn secret(self, argument: &'static str) -> Self {
-        Self { secret: Some(argument), ..self }
+    pub const fn secrets(self, secrets: &'static [&'static str]) -> Self {
+        Self { secrets, ..self }
     }
 
     pub const fn name(self, argument: &'static str) -> Self {
@@ -104,6 +104,11 @@ impl Spec {
 
     pub const fn shortcuts(self, shortcuts: &'static [(&'static str, &'static str)]) -> Self {
         Self { shortcuts, ..self }
+    }
+
+    /// Whether a line that runs it must be neither shown nor remembered.
+    pub const fn may_hold_secret(&self) -> bool {
+        !self.secrets.is_empty() || self.name.is_some()
     }
 
     /// Its RPC method, as in `sessions.rename`.

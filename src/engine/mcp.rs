@@ -20,7 +20,10 @@ impl Engine {
     }
 
     /// Starts, in the background, the servers that a turn in `workspace` would use, and stops any that none would.
-    pub fn start_mcp(&self, config: &Config, workspace: &Path) -> Result<Vec<Arc<Server>>> {
+    pub fn start_mcp(&self, profile: Profile, config: &Config, workspace: &Path) -> Result<Vec<Arc<Server>>> {
+        if profile != Profile::Full {
+            return Ok(Vec::new());
+        }
         let is_on = config.settings.mcp.enabled && config.settings.tools.enabled;
         let servers = config.settings.mcp.servers.iter().filter(|server| is_on && server.enabled);
         Ok(self.mcp().keep(servers.map(|server| self.mcp_launch(server, config, workspace)).collect::<Result<_>>()?))
@@ -28,11 +31,10 @@ impl Engine {
 
     /// A server that is not there is a warning, and never the end of the turn.
     pub(super) async fn mcp_tools(&self, profile: Profile, config: &Config, workspace: &Path) -> Offer {
-        if profile != Profile::Full {
-            return Offer::default();
-        }
-        let servers =
-            self.start_mcp(config, workspace).map_err(|error| self.warn(error.to_string())).unwrap_or_default();
+        let servers = self
+            .start_mcp(profile, config, workspace)
+            .map_err(|error| self.warn(error.to_string()))
+            .unwrap_or_default();
         let mut offer = Offer::gather(&servers, &config.settings.mcp).await;
         offer.warnings.drain(..).for_each(|warning| self.warn(warning));
         offer

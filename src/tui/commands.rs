@@ -66,9 +66,13 @@ pub fn check(line: &str) -> Result<()> {
 /// mistyped command too.
 pub fn without_secrets(line: &str) -> &str {
     let words = parse::slash_words(line, "").unwrap_or_else(|_| line.split_whitespace().map(Into::into).collect());
+    let first = line.split_whitespace().next().unwrap_or_default();
+    // A shortcut such as `/mcp` takes a mistyped `/mcp add` for its own arguments.
+    let is_near_secret = |verb: &Verb| verb.spec.may_hold_secret() && verb.spec.path.split(' ').next() == Some(first);
     match registry::by_words(&words) {
-        Some((verb, _)) if verb.spec.secret.or(verb.spec.name).is_some() => verb.spec.path,
-        None if Action::read(line).is_none() => line.split_whitespace().next().unwrap_or_default(),
+        Some((verb, _)) if verb.spec.may_hold_secret() => verb.spec.path,
+        Some(_) if registry::typed().any(is_near_secret) && parse::parse(&words).is_err() => first,
+        None if Action::read(line).is_none() => first,
         _ => line,
     }
 }

@@ -71,6 +71,17 @@ impl View {
         if cells.is_empty() { Self::muted(when_empty) } else { Self::Table(Table { columns: columns.into(), cells }) }
     }
 
+    /// Exact text, alone or between sentences. A terminal that wraps it by itself can copy it whole.
+    pub fn is_for_copying(&self) -> bool {
+        match self {
+            Self::Sections(parts) => {
+                parts.iter().any(Self::is_for_copying)
+                    && parts.iter().all(|part| matches!(part, Self::Text(_) | Self::Verbatim(_)))
+            }
+            other => matches!(other, Self::Verbatim(_)),
+        }
+    }
+
     pub fn rows(&self, page: Page) -> Vec<Row> {
         /// Wider than any line, and safe to add to.
         const UNLIMITED: usize = usize::MAX / 4;

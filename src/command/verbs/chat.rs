@@ -171,8 +171,6 @@ impl Command for Chat {
         if !self.keep || !grants.is_empty() || flags.permissions.is_some() {
             cx.engine.live(&session)?.widen(&grants, flags.permissions);
         }
-        // The servers start while the user types. Broken settings are for the first turn to report.
-        cx.engine.config(None).and_then(|config| cx.engine.start_mcp(&config, &workspace)).ok();
         Ok(Opened::new(session, true))
     }
 }

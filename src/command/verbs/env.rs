@@ -146,7 +146,7 @@ fn store(cx: &Context, name: &str, value: &str) -> Result<Done> {
 }
 
 impl Command for Set {
-    const SPEC: Spec = Spec::new("env set").name("name").secret("value");
+    const SPEC: Spec = Spec::new("env set").name("name").secrets(&["value"]);
     type Output = Done;
 
     fn gather(&mut self, console: &dyn Console) -> Result<()> {

@@ -114,7 +114,8 @@ outputs! {
 }
 
 impl Command for Add {
-    const SPEC: Spec = Spec::new("mcp add").private(&["target", "command", "url", "env", "header", "clientSecret"]);
+    const SPEC: Spec =
+        Spec::new("mcp add").private(&["target", "command", "url"]).secrets(&["env", "header", "clientSecret"]);
     type Output = Done;
 
     async fn run(self, cx: &Context) -> Result<Done> {
@@ -230,7 +231,7 @@ impl Command for Remove {
 }
 
 impl Command for Login {
-    const SPEC: Spec = Spec::new("mcp login").private(&["redirect"]);
+    const SPEC: Spec = Spec::new("mcp login").secrets(&["redirect"]);
     type Output = LoggedIn;
 
     async fn run(self, cx: &Context) -> Result<LoggedIn> {

@@ -67,7 +67,7 @@ outputs! {
 }
 
 impl Command for Onboard {
-    const SPEC: Spec = Spec::new("onboard").secret("apiKey").name("apiKeyEnv");
+    const SPEC: Spec = Spec::new("onboard").secrets(&["apiKey"]).name("apiKeyEnv");
     type Output = Onboarded;
 
     fn gather(&mut self, console: &dyn Console) -> Result<()> {
@@ -183,7 +183,8 @@ impl Present for Options {
 }
 
 impl Command for Models {
-    const SPEC: Spec = Spec::new("models list").secret("apiKey").name("apiKeyEnv").shortcuts(&[("models", "{args}")]);
+    const SPEC: Spec =
+        Spec::new("models list").secrets(&["apiKey"]).name("apiKeyEnv").shortcuts(&[("models", "{args}")]);
     type Output = Catalogue;
 
     async fn run(self, cx: &Context) -> Result<Catalogue> {

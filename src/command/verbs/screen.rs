@@ -26,6 +26,12 @@ arguments! {
         pub text: String,
     }
 
+    /// Start what a chat's first turn would otherwise wait for.
+    pub struct Prepare {
+        /// The session that has been opened.
+        pub session: String,
+    }
+
     /// List the workspace's files, for completion.
     pub struct Files {}
 
@@ -98,6 +104,17 @@ impl Command for Recall {
 impl Present for Recalled {
     fn view(&self) -> View {
         View::Lines(self.history.iter().map(View::text).collect())
+    }
+}
+
+impl Command for Prepare {
+    const SPEC: Spec = Spec::new("screen prepare").reads().internal();
+    type Output = Done;
+
+    async fn run(self, cx: &Context) -> Result<Done> {
+        let config = cx.engine.config(None)?;
+        cx.engine.start_mcp(config.settings.tools.profile, &config, &cx.session(&self.session)?.workspace)?;
+        Done::new("The MCP servers are starting")
     }
 }
 

@@ -136,7 +136,7 @@ impl Present for Provider {
 }
 
 impl Command for Configure {
-    const SPEC: Spec = Spec::new("search configure").secret("apiKey").name("apiKeyEnv");
+    const SPEC: Spec = Spec::new("search configure").secrets(&["apiKey"]).name("apiKeyEnv");
     type Output = Provider;
 
     fn gather(&mut self, console: &dyn Console) -> Result<()> {

@@ -19,8 +19,8 @@ use super::state::{Pane, State};
 use super::widgets::feed::{BlockId, Content, Feed};
 use crate::approvals::Request;
 use crate::command::verbs::chat::{self, Standing};
-use crate::command::verbs::inbox;
 use crate::command::verbs::sessions::{Show, Transcript};
+use crate::command::verbs::{inbox, screen};
 use crate::error::Code;
 use crate::sessions::{Body, Entry, Session, Status};
 use crate::view::{Role, Span, View};
@@ -168,6 +168,8 @@ impl State {
                 .retain(|chat| chat.is_busy() || chat.is_unseen || !chat.queue.is_empty() || chat.draft.is_some());
             self.chat.draft.take().into_iter().for_each(|draft| self.return_to_composer(draft));
             self.composer.paths = None;
+            // What is wrong with the settings is for the first turn to report.
+            self.call(&screen::Prepare { session: key.clone() }, |_, _| {});
         }
         self.open_pane(Pane::Chat);
         self.refresh_standing();

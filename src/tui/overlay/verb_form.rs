@@ -24,10 +24,14 @@ fn is_list(arg: &Arg) -> bool {
 fn field(verb: &Verb, arg: &Arg) -> Field {
     let id = arg.get_id().as_str();
     let (label, help) = (id.replace('_', " "), arg.get_help().map(ToString::to_string).unwrap_or_default());
-    let is_secret = verb.spec.secret.is_some_and(|secret| secret.eq_ignore_ascii_case(&id.replace('_', "")));
+    let is_secret = verb.spec.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(&id.replace('_', "")));
     let options: Vec<_> = arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
     let field = match () {
         () if !arg.get_action().takes_values() => Field::toggle(&label, &help),
+        () if is_secret && is_list(arg) => {
+            let shape = arg.get_value_names().unwrap_or_default().join(" ");
+            Field::secret(&label, &format!("Each as '{shape}'. They are not shown, and stay out of the history"))
+        }
         () if is_secret => Field::secret(&label, "It is not shown, and stays out of the history"),
         () if options.is_empty() || is_list(arg) => Field::text(&label, &help),
         () => Field::choice(

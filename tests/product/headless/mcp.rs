@@ -3,6 +3,7 @@
 mod calls;
 mod http;
 mod lifetime;
+mod screen;
 mod setup;
 
 use std::path::PathBuf;

@@ -7,7 +7,7 @@ use super::*;
 /// Follows redirects, as a browser does.
 const VISIT: &str = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1])";
 
-struct Remote {
+pub(super) struct Remote {
     server: Scripted,
     url: String,
     process: Child,
@@ -15,7 +15,7 @@ struct Remote {
 
 impl Remote {
     /// Adds it as `s`, with all its tools allowed.
-    fn start(home: &Home, traits: &[&str], flags: &[&str]) -> Self {
+    pub(super) fn start(home: &Home, traits: &[&str], flags: &[&str]) -> Self {
         let server = Scripted::new(home, "s");
         let mut python = std::process::Command::new("python3");
         python.args([SCRIPT, "http"]).arg(&server.0).args(traits).stdin(Stdio::piped()).stdout(Stdio::piped());

@@ -46,7 +46,7 @@ fn a_bad_server_is_refused_and_a_broken_one_can_be_removed() {
         (&["s", "x", "-H", "A: b"], "headers but no url"),
         (&["s", &url, "-H", "A: b\r\nC: d"], "HTTP cannot carry"),
         (&["--", "npx", "-y", "pkg"], "has no name"),
-        (&["s", "npx", "-y", "pkg"], "unexpected argument"),
+        (&["s", "npx", "-y", "pkg"], "too many arguments"),
     ] {
         assert_error(&home.error(&[&["mcp", "add"], words].concat()), (2, "INVALID_ARGUMENT"), &[cause]);
     }
