@@ -70,7 +70,7 @@ impl McpTool {
                 .hint("ask the user to change the mode"));
         }
         let is_listed = settings.allow.iter().any(|rule| ["*", &self.listed.own_name, name].contains(&rule.as_str()));
-        if is_listed || (matches!(cx.policy.posture, Posture::Bypass | Posture::Full) && mode != Mode::AskFirst) {
+        if is_listed || (matches!(cx.policy.posture, Posture::Bypass | Posture::Full) && mode == Mode::Default) {
             return Ok(());
         }
         let reason = format!("The agent wants to call {name}, a tool of the MCP server {}.", settings.name);

@@ -3,6 +3,7 @@
 mod calls;
 mod http;
 mod lifetime;
+mod modes;
 mod screen;
 mod setup;
 
