@@ -81,7 +81,7 @@ impl Project {
     fn begin(&self) -> Recorder {
         let (checkpoints, policy) = (self.checkpoints.clone(), self.policy.clone());
         let recorder = Recorder::new(checkpoints, self.session_id, jiff::Timestamp::now(), policy, Default::default());
-        self.runtime.block_on(recorder.during(&[], async {}));
+        self.runtime.block_on(recorder.during(&[], None, async {}));
         recorder
     }
 

@@ -1,6 +1,7 @@
 //! What surrounds a tool call and ends a turn: the checkpoint, and the operator's hooks.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +15,9 @@ use crate::provider::ToolStatus;
 use crate::tools::{AnyTool, Output};
 
 pub struct Safeguards {
-    pub recorder: Recorder,
+    pub recorder: Arc<Recorder>,
+    /// A subagent that shares its parent's files shares its checkpoint too, which the parent closes and reports on.
+    pub owns_recorder: bool,
     pub hooks: Option<Hooks>,
 }
 
@@ -26,7 +29,7 @@ impl Safeguards {
     /// What a hook changes, as a formatter does, is undone with the turn.
     async fn run_hooks(&self, moment: Moment, facts: Facts<'_>, cancel: &CancellationToken) -> Result<()> {
         match self.hooks.as_ref().filter(|_| self.has_hooks(moment, facts.tool)) {
-            Some(hooks) => self.recorder.during(&[], Box::pin(hooks.run(moment, facts, cancel))).await,
+            Some(hooks) => self.recorder.during(&[], None, Box::pin(hooks.run(moment, facts, cancel))).await,
             None => Ok(()),
         }
     }
@@ -63,9 +66,10 @@ impl Turn<'_> {
 
         let blocked = guards.run_for_each(&writes, Moment::BeforeTool, facts, cancel).await;
         blocked.map_err(|error| error.hint("the call was not run; do not try to get round the user's hook"))?;
-        let mut outcome = match tool.read_only() || self.cx.gate.mode() == Mode::ReadOnly {
+        let changes_nothing = tool.read_only() || (tool.names_its_writes() && writes.is_empty());
+        let mut outcome = match changes_nothing || self.cx.gate.mode() == Mode::ReadOnly {
             true => call.await,
-            false => guards.recorder.during(&writes, call).await,
+            false => guards.recorder.during(&writes, Some(&self.cx.gate), call).await,
         };
         if let Ok(output) = &mut outcome
             && guards.has_hooks(Moment::AfterTool, name)
@@ -95,12 +99,16 @@ impl Turn<'_> {
                 self.tell(format!("After this turn, {}", failure.message));
             }
         }
-        self.safeguards.recorder.finish().await;
+        if self.safeguards.owns_recorder {
+            self.safeguards.recorder.finish().await;
+        }
         self.give_notices();
     }
 
     fn give_notices(&self) {
-        self.safeguards.recorder.take_notices().into_iter().for_each(|message| self.tell(message));
+        if self.safeguards.owns_recorder {
+            self.safeguards.recorder.take_notices().into_iter().for_each(|message| self.tell(message));
+        }
     }
 
     /// A notice that cannot be stored must not turn work that was done into a failure.

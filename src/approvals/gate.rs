@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use super::{Approver, Decision, Grant, Mode, Request, rules};
 use crate::error::{Code, Error, Result};
@@ -12,9 +13,26 @@ pub struct Gate {
     approver: Arc<dyn Approver>,
     mode: Mutex<Mode>,
     is_planning: Mutex<bool>,
+    waits: Mutex<Vec<Wait>>,
     /// A subagent's gate is never wider than this one.
     parent: Option<Arc<Gate>>,
     shared: Arc<Shared>,
+}
+
+/// A time during which a call waited for an answer.
+#[derive(Clone, Copy)]
+pub struct Wait {
+    pub start: SystemTime,
+    pub end: Option<SystemTime>,
+}
+
+/// Ends its wait, however that ends.
+struct Waiting<'a>(&'a Gate, usize);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.waits).get_mut(self.1).into_iter().for_each(|wait| wait.end = Some(SystemTime::now()));
+    }
 }
 
 /// What a chat has in common with its subagents.
@@ -28,15 +46,15 @@ struct Shared {
 
 impl Gate {
     pub fn new(store: Store, workspace: PathBuf, approver: Arc<dyn Approver>) -> Self {
-        let (mode, is_planning, session_grants, asking) = Default::default();
+        let (mode, is_planning, waits, session_grants, asking) = Default::default();
         let shared = Arc::new(Shared { store, workspace, session_grants, asking });
-        Self { approver, mode, is_planning, parent: None, shared }
+        Self { approver, mode, is_planning, waits, parent: None, shared }
     }
 
     /// The gate of a subagent, which holds no grant of its own.
     pub fn under(parent: &Arc<Self>, approver: Arc<dyn Approver>) -> Self {
-        let (mode, is_planning) = Default::default();
-        Self { approver, mode, is_planning, parent: Some(parent.clone()), shared: parent.shared.clone() }
+        let (mode, is_planning, waits) = Default::default();
+        Self { approver, mode, is_planning, waits, parent: Some(parent.clone()), shared: parent.shared.clone() }
     }
 
     /// The mode that holds now: plan mode is read-only, and a parent's stricter mode wins.
@@ -82,6 +100,7 @@ impl Gate {
         if self.settles(&mut request)? {
             return Ok(());
         }
+        let _waiting = self.begin_wait();
         let _turn = self.shared.asking.lock().await;
         if self.settles(&mut request)? {
             return Ok(());
@@ -102,8 +121,20 @@ impl Gate {
 
     /// Asks what no grant can settle. `None` when there is nobody to ask.
     pub async fn ask(&self, request: Request) -> Option<Decision> {
+        let _waiting = self.begin_wait();
         let _turn = self.shared.asking.lock().await;
         self.approver.ask(request).await
+    }
+
+    fn begin_wait(&self) -> Waiting<'_> {
+        let mut waits = lock(&self.waits);
+        waits.push(Wait { start: SystemTime::now(), end: None });
+        Waiting(self, waits.len() - 1)
+    }
+
+    pub fn waits_since(&self, time: SystemTime) -> Vec<Wait> {
+        let waits = lock(&self.waits);
+        waits.iter().skip(waits.partition_point(|wait| wait.start < time)).copied().collect()
     }
 
     /// Takes the grants that are held out of `request`, and returns whether they were all that it wanted.

@@ -8,7 +8,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use futures_util::future::BoxFuture;
-pub use gate::Gate;
+pub use gate::{Gate, Wait};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Secrets;

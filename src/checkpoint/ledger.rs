@@ -125,3 +125,7 @@ pub fn add_space(db: &Connection, bytes: u64) -> Result<u64> {
 pub fn set_space(db: &Connection, bytes: u64) -> Result<()> {
     db.execute("UPDATE checkpoint_space SET bytes = ?", [bytes.cast_signed()]).map(drop)
 }
+
+pub fn hand_over(db: &Connection, from_session: i64, to_session: i64) -> Result<()> {
+    db.execute("UPDATE checkpoints SET session_id = ? WHERE session_id = ?", [to_session, from_session]).map(drop)
+}

@@ -22,6 +22,7 @@ mod undo;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+pub use ledger::hand_over;
 pub use plan::{Edits, FileChange, Kind};
 pub use recorder::Recorder;
 pub use review::Review;

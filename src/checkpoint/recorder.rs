@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
@@ -13,6 +13,7 @@ use super::journal::Span;
 use super::node::{self, MILLISECOND, Nanos};
 use super::record::Open;
 use super::tree::Cover;
+use crate::approvals::Gate;
 use crate::error::Error;
 use crate::sandbox::{Access, Policy, Verdict};
 use crate::sync::lock;
@@ -49,14 +50,26 @@ impl Recorder {
         std::mem::take(&mut lock(&self.notices))
     }
 
-    /// Runs `work`, which may change the real paths in `writes`, or anything if there are none.
-    pub async fn during<T>(&self, writes: &[PathBuf], work: impl Future<Output = T>) -> T {
+    /// Runs `work`, which may change the real paths in `writes`, or anything if there are none. What changes while it
+    /// waits at `gate` for an answer is not its doing.
+    pub async fn during<T>(&self, writes: &[PathBuf], gate: Option<&Gate>, work: impl Future<Output = T>) -> T {
         let Some(open) = self.open.get_or_init(|| self.begin()).await else { return work.await };
         self.include(open, writes).await;
         let paths: Vec<Option<&Path>> =
             if writes.is_empty() { vec![None] } else { writes.iter().map(|path| Some(&**path)).collect() };
-        let spans: Vec<_> = paths.into_iter().map(|path| open.journal.add(Span::new(node::now(), path))).collect();
-        let end_in = |time| spans.iter().for_each(|span| open.journal.set_end(*span, node::now() + time));
+        let add =
+            |start| paths.iter().map(|path| open.journal.add(Span::new(node::nanos(start), *path))).collect::<Vec<_>>();
+        let began = SystemTime::now();
+        let (mut spans, mut answered) = (add(began), 0);
+        let mut end_in = |time| {
+            let end = |spans: &[usize], at| spans.iter().for_each(|span| open.journal.set_end(*span, at));
+            for wait in gate.into_iter().flat_map(|gate| gate.waits_since(began)).skip(answered) {
+                end(&spans, node::nanos(wait.start));
+                let Some(resumed) = wait.end else { return };
+                (spans, answered) = (add(resumed), answered + 1);
+            }
+            end(&spans, node::now() + time);
+        };
         let mut work = std::pin::pin!(work);
         loop {
             end_in(BELIEVED_FOR);

@@ -81,6 +81,13 @@ impl Checkpoints {
                 let message = self.store.read(|db| chat::message(db, first.id))?;
                 summary = Summary { turns: Some(starts.len()), chat: true, message, ..summary };
                 first_entry = Some(first.id);
+                if parts == Parts::Both
+                    && session.parent_key.is_some()
+                    && first.at < session.created_at
+                    && turns.is_empty()
+                {
+                    summary.warnings.push("A turn from before a fork is undone without its changes to files.".into());
+                }
             }
         }
         if summary.turns.is_none() {

@@ -24,6 +24,7 @@ impl Tool for AgentosTool {
     const DESCRIPTION: &'static str = "Run a command of this workstation: past sessions, settings, sandbox status. \
                                        `help` lists what you may run, and `COMMAND --help` explains one.";
     const READ_ONLY: bool = false;
+    const NAMES_ITS_WRITES: bool = true;
 
     fn subject(args: &Args) -> String {
         args.command.clone()

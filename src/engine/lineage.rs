@@ -1,12 +1,13 @@
 //! A running turn's place among subagents: what it hands down to them, and what comes back up.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{Engine, TurnRequest};
 use crate::agent::TurnEvent;
+use crate::checkpoint::Recorder;
 use crate::error::Result;
 use crate::sessions::Session;
 use crate::sync::lock;
@@ -20,6 +21,7 @@ pub struct Lineage {
     pub(super) max_steps: Option<u32>,
     /// How many subagents have started below this turn, at any depth. Only the root's is counted.
     pub(super) started: Mutex<usize>,
+    pub(super) recorder: OnceLock<Arc<Recorder>>,
     parent: Option<Arc<Lineage>>,
     /// What this turn's subagents have spent.
     below: Mutex<Spend>,
@@ -29,7 +31,7 @@ pub struct Lineage {
 
 impl Lineage {
     pub(super) fn new(session: &Session, request: &TurnRequest) -> Arc<Self> {
-        let (started, below, charged) = Default::default();
+        let (started, recorder, below, charged) = Default::default();
         Arc::new(Self {
             session: session.clone(),
             cancel: request.parent.as_ref().map(|parent| parent.cancel.child_token()).unwrap_or_default(),
@@ -37,6 +39,7 @@ impl Lineage {
             max_steps: request.max_steps,
             parent: request.parent.clone(),
             started,
+            recorder,
             below,
             charged,
         })
@@ -50,6 +53,16 @@ impl Lineage {
     /// The folder whose settings hold for every subagent, also for one in a worktree.
     pub(super) fn workspace(&self) -> &Path {
         &self.root().session.workspace
+    }
+
+    /// The parent's checkpoint, if this turn works in the same folder.
+    pub(super) fn parents_recorder(&self) -> Option<Arc<Recorder>> {
+        self.parent
+            .as_ref()
+            .filter(|parent| parent.session.workspace == self.session.workspace)?
+            .recorder
+            .get()
+            .cloned()
     }
 
     pub(super) fn depth(&self) -> usize {

@@ -54,6 +54,7 @@ impl Tool for ExitPlanMode {
         read and search until you know what to do, then call this. If it is approved, carry the plan out.";
     // It runs alone, so that the calls after it have the answer.
     const READ_ONLY: bool = false;
+    const NAMES_ITS_WRITES: bool = true;
 
     fn subject(args: &Args) -> String {
         let shown = head(&args.plan, SHOWN_AFTERWARDS);

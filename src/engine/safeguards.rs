@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::lineage::Lineage;
 use super::{Caller, Config, Engine};
 use crate::agent::Safeguards;
 use crate::agent::hooks::{Facts, Hooks, Moment, Place};
@@ -48,14 +49,17 @@ impl Engine {
     /// For the turn that starts with `first`.
     pub(super) fn safeguards(
         &self,
-        session: &Session,
+        lineage: &Lineage,
         config: &Config,
         cx: &ToolContext,
         first: &Entry,
         hooks: Option<Hooks>,
     ) -> Result<Safeguards> {
-        let recorder =
-            Recorder::new(self.checkpoints(config)?, session.id, first.at, cx.policy.clone(), cx.cancel.clone());
-        Ok(Safeguards { recorder, hooks })
+        let (checkpoints, shared) = (self.checkpoints(config)?, lineage.parents_recorder());
+        let owns_recorder = shared.is_none();
+        let own =
+            || Recorder::new(checkpoints, lineage.session.id, first.at, cx.policy.clone(), cx.cancel.clone()).into();
+        let recorder = lineage.recorder.get_or_init(|| shared.unwrap_or_else(own)).clone();
+        Ok(Safeguards { recorder, owns_recorder, hooks })
     }
 }

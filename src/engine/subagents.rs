@@ -105,6 +105,11 @@ impl Tool for Spawn {
         your tools; returns their reports when all have ended. Use it for wide searches and independent parts of a \
         large job. Subagents that change the same files need a worktree each.";
     const READ_ONLY: bool = false;
+    const NAMES_ITS_WRITES: bool = true;
+
+    fn writes(args: &Args) -> Vec<String> {
+        args.tasks.iter().any(|task| task.worktree).then(|| Worktree::FOLDER.into()).into_iter().collect()
+    }
 
     fn subject(args: &Args) -> String {
         count(args.tasks.len(), "subagent")

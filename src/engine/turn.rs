@@ -77,7 +77,7 @@ impl Engine {
         let prompt = std::mem::take(&mut request.prompt).masked(&cx.secrets);
         let hooks = self.admit(&session, &config, &cx, &prompt).await?;
         let (session, entry) = sessions.begin_turn(&session, &self.listen()?, &endpoint.model, prompt)?;
-        let safeguards = self.safeguards(&session, &config, &cx, &entry, hooks)?;
+        let safeguards = self.safeguards(&lineage, &config, &cx, &entry, hooks)?;
         let questions = self.live(&session)?.questions.clone();
         *lock(&questions.turn) = Some(running.clone());
         let emit = |event| lineage.publish(self, event);

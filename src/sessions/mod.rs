@@ -248,7 +248,12 @@ impl Sessions {
     }
 
     /// Gives `session` an empty transcript. The old one moves to a new session, which is returned if it has anything.
-    pub fn reset(&self, session: &Session) -> Result<Option<Session>> {
+    /// `hand_over` moves what else belongs with it, from one session's id to the other's.
+    pub fn reset(
+        &self,
+        session: &Session,
+        hand_over: fn(&Connection, i64, i64) -> rusqlite::Result<()>,
+    ) -> Result<Option<Session>> {
         let _idle = self.lock(session)?;
         self.store.write(|db| {
             let current = by_id(db, session.id)?;
@@ -257,6 +262,7 @@ impl Sessions {
             }
             let kept = sibling(db, &current, " (before reset)")?;
             db.execute("UPDATE entries SET session_id = ? WHERE session_id = ?", [kept, session.id])?;
+            hand_over(db, session.id, kept)?;
             let sql = format!("UPDATE sessions SET parent_key = ? WHERE parent_key = ? AND {IS_SUBAGENT}");
             db.execute(&sql, [&by_id(db, kept)?.key, &session.key])?;
             let sql = "UPDATE sessions SET message_count = ?, updated_at = ? WHERE id = ?";

@@ -30,13 +30,15 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn tools(self) -> Vec<Box<dyn AnyTool>> {
-        vec![
+        let mut tools: Vec<Box<dyn AnyTool>> = vec![
             Box::new(todo::TodoTool(self.clone())),
             Box::new(process::StartTool(self.clone())),
             Box::new(process::ManageTool(self.clone())),
             Box::new(ExecuteCode),
-            Box::new(artifact::PublishTool(self)),
-        ]
+        ];
+        // A subagent's card would be in a chat that nobody is reading. Its parent publishes for it.
+        tools.extend((!self.session.is_subagent()).then(|| Box::new(artifact::PublishTool(self)) as _));
+        tools
     }
 
     /// Puts a card in the chat.

@@ -17,6 +17,9 @@ pub trait Tool: Send + Sync + 'static {
     const DESCRIPTION: &'static str;
     /// Read-only calls of one reply run at the same time.
     const READ_ONLY: bool;
+    /// It runs nothing that could change a file outside its [`Self::writes`]. So undo does not take a change that is made
+    /// while it waits for its own.
+    const NAMES_ITS_WRITES: bool = false;
 
     /// The argument that identifies a call in its row: a path, a pattern, a command.
     fn subject(args: &Self::Args) -> String;
@@ -68,6 +71,9 @@ pub trait AnyTool: Send + Sync {
     fn writes(&self, _arguments: &str) -> Vec<String> {
         Vec::new()
     }
+    fn names_its_writes(&self) -> bool {
+        false
+    }
     fn call<'a>(&'a self, arguments: &'a str, cx: &'a ToolContext) -> BoxFuture<'a, Result<Output>>;
 }
 
@@ -90,6 +96,10 @@ impl<T: Tool> AnyTool for T {
 
     fn writes(&self, arguments: &str) -> Vec<String> {
         parse(T::NAME, arguments).map(|args| T::writes(&args)).unwrap_or_default()
+    }
+
+    fn names_its_writes(&self) -> bool {
+        T::NAMES_ITS_WRITES
     }
 
     fn call<'a>(&'a self, arguments: &'a str, cx: &'a ToolContext) -> BoxFuture<'a, Result<Output>> {

@@ -14,6 +14,10 @@ const FOLDER: &str = ".agentos-worktrees";
 const GIT: &str = "git -c core.hooksPath=/dev/null";
 /// A ref of the worktree alone, at the commit that it started from.
 const BASE: &str = "refs/worktree/base";
+/// A commit holds only a pointer to a submodule or a nested repository, so removing the worktree would lose its files.
+const NO_INNER_REPOSITORY: &str = "git -c core.quotePath=false ls-files --stage | sed -n '/^160000/p' | cut -f 2- | \
+    while IFS= read -r inner; do [ -z \"$(ls -A \"./$inner\" 2>&1)\" ] || \
+    { echo \"$inner is a repository of its own\"; exit 1; }; done";
 const UNCHANGED: &str = "nothing changed";
 const PATIENCE_SECONDS: f64 = 600.0;
 
@@ -32,6 +36,8 @@ pub enum Left {
 }
 
 impl Worktree {
+    pub const FOLDER: &str = FOLDER;
+
     /// All of them, or none.
     pub async fn open_all(number: usize, cx: &ToolContext) -> Result<Vec<Self>> {
         let mut opened = Vec::new();
@@ -82,7 +88,7 @@ impl Worktree {
         let branch = format!("agentos/{}", self.name);
         // Without the first check, a worktree that lost its link would have git commit in the user's own checkout.
         let script = format!(
-            "git rev-parse --verify {BASE} >/dev/null && git add -A && {{ git diff --cached --quiet || \
+            "git rev-parse --verify {BASE} >/dev/null && git add -A && {NO_INNER_REPOSITORY} && {{ git diff --cached --quiet || \
              {GIT} -c user.name=agentos -c user.email=agentos@localhost commit -q --no-gpg-sign -m {}; }} && \
              if git diff --quiet {BASE} HEAD; then echo {UNCHANGED}; \
              else {GIT} branch {branch} && git diff --stat --stat-count=10 {BASE} HEAD; fi",

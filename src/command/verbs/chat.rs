@@ -202,10 +202,17 @@ impl Command for Reset {
 
     async fn run(self, cx: &Context) -> Result<Opened> {
         let session = cx.session(&self.key)?;
-        let kept = cx.engine.sessions()?.reset(&session).map_err(|error| match error.code {
-            Code::Conflict => Error { code: Code::Refused, ..error },
-            _ => error,
-        })?;
+        let kept = cx
+            .engine
+            .sessions()?
+            .reset(&session, |db, from, to| {
+                crate::checkpoint::hand_over(db, from, to)
+                    .and_then(|()| crate::tasks::artifact::hand_over(db, from, to))
+            })
+            .map_err(|error| match error.code {
+                Code::Conflict => Error { code: Code::Refused, ..error },
+                _ => error,
+            })?;
         cx.engine
             .store()?
             .write(|db| usage::add_to_totals(db, &session.key, &Default::default(), Default::default()))?;

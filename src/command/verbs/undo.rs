@@ -162,7 +162,17 @@ async fn rewind(
         RewindFlags { keep_edits: true, .. } => Edits::Keep,
         _ => Edits::Refuse,
     };
-    let planned = checkpoints.blocking(move |all| plan(all, &session, edits)).await?;
+    let running = crate::tasks::process::list(&cx.engine.store()?, Some(&session))?
+        .into_iter()
+        .filter(|process| process.is_running());
+    let mut planned = checkpoints.blocking(move |all| plan(all, &session, edits)).await?;
+    planned.summary.warnings.extend(running.map(|process| {
+        format!(
+            "`{}` keeps running, and may write again: `agentos process stop {}`",
+            fit(&one_line(&process.command), 40),
+            process.id
+        )
+    }));
     if flags.dry_run {
         return Ok(Rewound { key, done: false, summary: planned.summary, open: false });
     }

@@ -52,10 +52,11 @@ impl Draft {
 
 impl Tasks {
     /// Stores an artifact, and returns its card.
-    pub fn publish(&self, Draft { name, mime, mut content }: Draft, secrets: &Secrets) -> Result<Shown> {
-        if let Ok(text) = str::from_utf8(&content) {
-            content = secrets.mask(text).into_owned().into();
-        }
+    pub fn publish(&self, Draft { name, mime, content }: Draft, secrets: &Secrets) -> Result<Shown> {
+        let content = content.utf8_chunks().fold(Vec::new(), |mut masked, chunk| {
+            masked.extend(secrets.mask(chunk.valid()).bytes().chain(chunk.invalid().iter().copied()));
+            masked
+        });
         let name = file_name(&secrets.mask(&name))?;
         let mime = preview::mime(mime.as_deref(), &name, &content)?;
         let preview = preview::of(&mime, &content, Extent::Start)?;
@@ -114,4 +115,8 @@ pub fn find(store: &Store, session: Option<&Session>, typed: &str) -> Result<(Ar
 
 pub fn shown(artifact: Artifact, content: &[u8]) -> Result<Shown> {
     Ok(Shown { preview: preview::of(&artifact.mime, content, Extent::Whole)?, artifact })
+}
+
+pub fn hand_over(db: &rusqlite::Connection, from_session: i64, to_session: i64) -> rusqlite::Result<()> {
+    db.execute("UPDATE artifacts SET session_id = ? WHERE session_id = ?", [to_session, from_session]).map(drop)
 }

@@ -119,6 +119,7 @@ impl Tool for ManageTool {
     const DESCRIPTION: &'static str = "Manage what background_process started: list, read logs, wait for its end or \
         for some output, write to its input, close that (eof), or stop it.";
     const READ_ONLY: bool = false;
+    const NAMES_ITS_WRITES: bool = true;
 
     fn subject(args: &ManageArgs) -> String {
         format!("{} {}", args.action, args.id().unwrap_or_default()).trim_end().into()

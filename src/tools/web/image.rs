@@ -36,6 +36,10 @@ impl Tool for ImageGenerate {
     const DESCRIPTION: &'static str = "Generate an image from a description and save it. Each picture costs money.";
     const READ_ONLY: bool = false;
 
+    fn writes(args: &Args) -> Vec<String> {
+        args.path.iter().cloned().collect()
+    }
+
     fn subject(args: &Args) -> String {
         args.prompt.clone()
     }

@@ -50,6 +50,11 @@ impl Tool for HttpRequest {
     const DESCRIPTION: &'static str = "Send an HTTP request to an API, or download a file. Returns the status, \
         headers and body. The user is asked about each new host.";
     const READ_ONLY: bool = false;
+    const NAMES_ITS_WRITES: bool = true;
+
+    fn writes(args: &Args) -> Vec<String> {
+        args.output_path.iter().filter(|path| !path.is_empty()).cloned().collect()
+    }
 
     fn subject(args: &Args) -> String {
         format!("{} {}", args.method.as_deref().unwrap_or("GET"), args.url)

@@ -101,7 +101,9 @@ impl State {
     }
 
     pub(in crate::tui) fn parent_key(&self) -> Option<&str> {
-        self.chat.session().filter(|session| session.is_subagent())?.parent_key.as_deref()
+        // A chat that has only just opened does not know its session yet.
+        let stored = || self.chat.session().filter(|session| session.is_subagent())?.parent_key.as_deref();
+        self.parent_of(&self.chat.key).map(|parent| parent.key.as_str()).or_else(stored)
     }
 
     pub(in crate::tui) fn open_parent(&mut self) {

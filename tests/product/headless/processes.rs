@@ -125,7 +125,7 @@ fn logs_errors_and_audit_can_be_followed() {
     home.error(&["agent", "-m", "go", "--model", "second"]);
     for mut child in followers {
         await_line(&mut child.stdout, "second");
-        signal(&child, Signal::SIGINT);
+        signal(&child, Signal::SIGTERM);
         finish(child);
     }
     let count = |args: &[&str], rows: &str| home.json(args)[rows].as_array().unwrap().len();

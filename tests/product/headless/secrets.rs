@@ -101,3 +101,12 @@ fn an_export_masks_what_became_a_secret_later() {
         assert_clean(&home.run(&["sessions", "export", &key, "--format", format, "-o", "-"]).ok());
     }
 }
+
+#[test]
+fn an_artifact_is_masked_even_with_a_byte_that_is_not_text() {
+    let (home, _model) = scripted([Step::call("publish_artifact", json!({"path": "notes.txt"})), Step::text("ok")]);
+    home.json(&["env", "set", "MY_API_KEY", "--value", "hunter2-hunter2-hunter2"]);
+    home.write("notes.txt", b"k=hunter2-hunter2-hunter2\n\xff");
+    let shown = home.run(&["agent", "-m", "go", "--events"]).ok() + &home.run(&["artifacts", "show", "1"]).ok();
+    assert!(shown.contains("[secret:MY_API_KEY]") && !shown.contains("hunter2"), "{shown}");
+}

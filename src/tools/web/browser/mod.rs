@@ -68,6 +68,11 @@ impl Tool for Browser {
         otherwise prefer web_fetch. Each action returns the page's text with numbered elements. It has none of the \
         user's logins, and closes when your turn ends.";
     const READ_ONLY: bool = false;
+    const NAMES_ITS_WRITES: bool = true;
+
+    fn writes(args: &Args) -> Vec<String> {
+        args.path.iter().filter(|path| matches!(args.action, Action::Screenshot) && !path.is_empty()).cloned().collect()
+    }
 
     fn subject(args: &Args) -> String {
         let parts = [

@@ -80,3 +80,16 @@ fn a_worktree_needs_a_commit_and_a_session_that_may_write() {
     assert_holds(&refusal(&["--plan"]), &["read-only session cannot"]);
     assert_eq!((subagents(&home), home.git("status --short --ignored")), (json!([]), String::new()));
 }
+
+#[test]
+fn a_worktree_with_a_repository_inside_it_is_kept() {
+    let nested = "git init -q lib && cd lib && touch work && git add . && git -c user.name=t -c user.email=t@localhost commit -qm x";
+    let (home, model) = team([
+        ("go", vec![in_worktrees(&["child"]), Step::text("ok")]),
+        ("child", vec![shell(nested), Step::text("done")]),
+    ]);
+    home.commit_project();
+    home.json(&["agent", "-m", "go", "--permissions", home.unasked()]);
+    assert_holds(&heard_by(&model, "go"), &["left uncommitted", "lib is a repository of its own"]);
+    assert_eq!(home.git("worktree list").lines().count(), 2);
+}

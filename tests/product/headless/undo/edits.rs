@@ -113,3 +113,55 @@ fn a_deleted_workspace_comes_back() {
     home.undo(&[]);
     assert_eq!(home.read("project/deep/file"), "mine");
 }
+
+#[test]
+fn an_edit_while_a_question_waits_is_not_taken_for_the_agents() {
+    let (home, _model) = scripted([shell("touch agents"), Step::text("ok")]);
+    home.json(&["chat", "--title", "s"]);
+    let turn = home.start_waiting(&["-s", "s", "--permissions", "on"]);
+    let id = home.await_question("touch agents");
+    // A file's time can be a tick behind the clock, so an edit at either edge of the wait could go both ways.
+    let tick = || std::thread::sleep(std::time::Duration::from_millis(50));
+    tick();
+    home.write("users", "new");
+    tick();
+    home.json(&["approvals", "approve", &id]);
+    finish(turn);
+    assert_conflict(&home, &["undo"], &["users"]);
+    assert_eq!(listed(&home.undo(&["--keep-edits"])), ["deleted agents"]);
+}
+
+#[test]
+fn a_subagents_changes_are_the_parents_and_an_edit_while_it_thinks_is_not() {
+    let spawn = Step::call("sessions_spawn", json!({"tasks": [{"task": "child"}]}));
+    let (home, _model) = scripted([spawn, write("build/out", "new"), Step::stall_after("thinking")]);
+    home.write(".gitignore", "build/\n");
+    home.write("build/out.keep", "");
+    let mut child = home.command(&["agent", "-m", "s", "--events"]).spawn().unwrap();
+    await_line(&mut child.stdout, "thinking");
+    home.write("users", "new");
+    home.json(&["sessions", "abort", "s"]);
+    finish(child);
+    assert_conflict(&home, &["undo"], &["users"]);
+    assert_eq!(listed(&home.undo(&["--keep-edits"])), ["deleted build/out"]);
+}
+
+#[test]
+fn a_reset_leaves_the_changes_with_the_old_transcript() {
+    let (home, _model) = obedient();
+    home.turn("touch agents");
+    let kept = home.json(&["reset", "--key", "s"])["previousKey"].take();
+    assert_eq!(listed(&home.json(&["sessions", "undo", text(&kept), "-y"])), ["deleted agents"]);
+}
+
+#[test]
+fn a_download_into_an_ignored_folder_is_undone() {
+    let files = MockModel::start(Vec::new());
+    let download =
+        Step::call("http_request", json!({"url": format!("{}/models", files.url()), "output_path": "build/list"}));
+    let (home, _model) = scripted([download, Step::text("ok")]);
+    home.write(".gitignore", "build/\n");
+    home.write("build/keep", "");
+    home.json(&["agent", "-m", "s", "--allow-host", files.root_url().trim_start_matches("http://")]);
+    assert_eq!(listed(&home.undo(&[])), ["deleted build/list"]);
+}
