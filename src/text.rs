@@ -70,6 +70,11 @@ impl vte::Perform for Printer {
     }
 }
 
+/// Every line end as LF, a lone CR included.
+pub fn unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// [`plain`] text with every run of white space as one space.
 pub fn one_line(text: &str) -> String {
     plain(text).split_whitespace().collect::<Vec<_>>().join(" ")

@@ -11,6 +11,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::files::decode_lossy;
 use crate::sandbox::{Access, Policy, Verdict};
 use crate::sessions::Instructions;
+use crate::text::unix_lines;
 
 const SYSTEM_PROMPT: &str = include_str!("../../assets/system_prompt.md");
 
@@ -95,7 +96,7 @@ impl Finder {
         File::open(path).and_then(|file| file.take(enough).read_to_end(&mut bytes)).cannot("read", path.display())?;
         let whole =
             decode_lossy(&bytes).ok_or_else(|| Error::invalid(format!("{} is not UTF-8 text", path.display())))?;
-        let whole = whole.replace("\r\n", "\n").replace('\r', "\n");
+        let whole = unix_lines(&whole);
         let text: String = whole.chars().take(limit).collect();
         if text.len() < whole.len() {
             let raise = "raise `bootstrap_max_chars` and `bootstrap_total_max_chars` for more";

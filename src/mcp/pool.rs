@@ -9,8 +9,8 @@ use tokio_util::task::TaskTracker;
 
 use super::tool::McpTool;
 use super::{Health, Launch, McpSettings, Server};
-use crate::error::{Error, Result};
-use crate::sync::lock;
+use crate::error::Result;
+use crate::sync::{lock, unless_cancelled};
 use crate::text::count;
 use crate::tools::{AnyTool, Toolbox};
 
@@ -58,7 +58,7 @@ impl Pool {
 
     /// For a long wait, which must not hold up the exit.
     pub async fn unless_closing<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.closing.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::interrupted()))
+        unless_cancelled(&self.closing, work).await
     }
 
     pub async fn shut_down(&self) {

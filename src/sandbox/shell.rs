@@ -18,6 +18,7 @@ use super::{Background, LiveOutput, Policy, Posture, Verdict, caches, parts};
 use crate::approvals::{Gate, Grant, Mode, Request, Subject};
 use crate::config::Secrets;
 use crate::error::{Code, Error, IoContext, Result};
+use crate::sync::unless_cancelled;
 
 /// How often one call runs again, each time with one more grant.
 const MOST_RETRIES: usize = 4;
@@ -153,7 +154,7 @@ impl Shell {
 
 impl Call<'_> {
     async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::interrupted()))
+        unless_cancelled(self.cancel, work).await
     }
 
     async fn ask(&self, reason: String, grant: &Grant) -> Result<()> {

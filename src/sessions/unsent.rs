@@ -40,10 +40,11 @@ pub fn sent_before(store: &Store, limit: u32) -> Result<Vec<String>> {
     // The length leaves out messages with large attachments, unread.
     let sql = format!(
         "SELECT text FROM entries WHERE role = 'user' AND octet_length(body) < 100000 AND text <> ''
-         AND instr(text, '[agentos] ') <> 1
-         AND NOT (SELECT {IS_SUBAGENT} FROM sessions WHERE id = session_id) ORDER BY id DESC LIMIT ?"
+         AND instr(text, ?2) <> 1
+         AND NOT (SELECT {IS_SUBAGENT} FROM sessions WHERE id = session_id) ORDER BY id DESC LIMIT ?1"
     );
-    let mut sent: Vec<String> = store.read(|db| db.prepare(&sql)?.query_map([limit], |row| row.get(0))?.collect())?;
+    let mut sent: Vec<String> = store
+        .read(|db| db.prepare(&sql)?.query_map(params![limit, super::Prompt::OURS], |row| row.get(0))?.collect())?;
     let mut seen = std::collections::HashSet::new();
     sent.retain(|text| seen.insert(text.clone()));
     sent.reverse();

@@ -13,7 +13,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::looks::Theme;
 use super::state::{FeedId, Pane};
 use crate::text::{fit, one_line};
-use crate::view::{Look, Role, Span, columns};
+use crate::view::{Look, Role, Row, Span, columns};
 
 /// What lies under the pointer.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,6 +89,11 @@ impl Canvas {
             }
         }
         rest
+    }
+
+    /// Draws rows from the top of `area`, as many as fit.
+    pub fn rows(&mut self, area: Rect, rows: &[Row]) {
+        rows.iter().enumerate().for_each(|(index, line)| _ = self.spans(row(area, index), &line.spans));
     }
 
     /// Returns whether all of `text` fitted.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ratatui::layout::{Margin, Rect};
 
-use super::canvas::{Canvas, Hit, indented, row};
+use super::canvas::{Canvas, Hit, indented};
 use super::keys::Focus;
 use super::layout::split_off;
 use super::looks::keymap;
@@ -124,7 +124,7 @@ impl State {
         let height = rows.len().min(TALLEST_TOAST) as u16 + 2;
         let (area, _) = split_off(Rect { y: 1, height: row_area.y, ..row_area }, row_area.y.saturating_sub(height));
         let inside = canvas.panel(area, &[], Role::Warning);
-        rows.iter().enumerate().for_each(|(index, line)| _ = canvas.spans(row(inside, index), &line.spans));
+        canvas.rows(inside, &rows);
         false
     }
 }

@@ -111,7 +111,7 @@ impl State {
         self.areas = Areas { top: row(screen, 0), bottom, chat, side, overlay: overlay.unwrap_or_default() };
 
         let (now, mut highlights) = (self.now, std::mem::take(&mut self.highlights));
-        for id in Pane::ALL.map(FeedId::Pane).into_iter().chain([FeedId::Overlay]) {
+        for id in FeedId::all() {
             if let Some((area, feed)) = self.feed_area(id).zip(self.feed(id)) {
                 feed.frame(area.as_size(), now, &mut highlights);
             }

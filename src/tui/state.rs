@@ -62,6 +62,12 @@ pub enum FeedId {
     Overlay,
 }
 
+impl FeedId {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Pane::ALL.map(Self::Pane).into_iter().chain([Self::Overlay])
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
     Toast,
@@ -200,7 +206,7 @@ impl State {
 
     /// Every feed that can be in sight.
     pub(super) fn each_feed(&mut self, mut change: impl FnMut(&mut Feed)) {
-        for id in Pane::ALL.map(FeedId::Pane).into_iter().chain([FeedId::Overlay]) {
+        for id in FeedId::all() {
             self.feed(id).map(&mut change);
         }
     }

@@ -14,7 +14,7 @@ use crate::approvals::{Mode, Request, Subject};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::provider::ToolStatus;
 use crate::sandbox::{Ending, Posture};
-use crate::sync::lock;
+use crate::sync::{lock, unless_cancelled};
 use crate::tasks::Tasks;
 use crate::text::{count, fit, one_line};
 use crate::tools::{Output, Tool, ToolContext, exec};
@@ -160,7 +160,7 @@ impl Tool for ManageTool {
             }
             Ok(())
         };
-        cx.cancel.run_until_cancelled(act).await.ok_or_else(Error::interrupted)??;
+        unless_cancelled(&cx.cancel, act).await?;
         let unread = handle.as_deref().filter(|_| args.action != Action::Logs);
         let report = tasks.report(id, unread, args.offset, args.limit.unwrap_or(USUAL_LINES))?;
         // A failure of the process is no failure of a look at it.

@@ -8,6 +8,7 @@ use super::disk::{self, Kind};
 use crate::approvals::{Grant, Mode, Request, Subject};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::sandbox::{Access, Verdict};
+use crate::sync::unless_cancelled;
 use crate::text;
 use crate::tools::ToolContext;
 
@@ -64,7 +65,7 @@ impl Target {
     pub async fn approve(&self, cx: &ToolContext, subject: impl FnOnce() -> Subject) -> Result<()> {
         let Some((reason, grant)) = self.question.clone() else { return Ok(()) };
         let asking = cx.gate.require(Request::new(reason, subject(), grant));
-        cx.cancel.run_until_cancelled(asking).await.unwrap_or_else(|| Err(Error::interrupted()))
+        unless_cancelled(&cx.cancel, asking).await
     }
 
     /// `None` when nothing is there.

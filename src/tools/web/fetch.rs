@@ -9,10 +9,11 @@ use serde::Deserialize;
 
 use super::http::{self, BODY_LIMIT, Outgoing};
 use super::read::{self, ExtractMode};
-use super::{PART_LIMIT, Part, Web, unless_cancelled};
+use super::{PART_LIMIT, Part, Web};
 use crate::error::{Error, Result};
 use crate::provider::ToolStatus;
 use crate::sync::lock;
+use crate::sync::unless_cancelled;
 use crate::text::count;
 use crate::tools::{Output, Tool, ToolContext};
 
@@ -62,7 +63,7 @@ impl Tool for WebFetch {
             lock(&self.last).clone().filter(|page| offset > 0 && page.asked == asked && page.status.is_success());
         let page = match kept {
             Some(page) => page,
-            None => Arc::new(unless_cancelled(cx, self.fetch(cx, asked)).await?),
+            None => Arc::new(unless_cancelled(&cx.cancel, self.fetch(cx, asked)).await?),
         };
         *lock(&self.last) = Some(page.clone());
         page.show(cx, offset, args.max_chars.unwrap_or(PART_LIMIT))

@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::Web;
 use super::http::BODY_LIMIT;
 use super::service::{SLOW, Service};
-use super::{Web, unless_cancelled};
 use crate::error::{Error, Result};
+use crate::sync::unless_cancelled;
 use crate::tools::files::NewFile;
 use crate::tools::{Output, Tool, ToolContext};
 
@@ -62,7 +63,7 @@ impl Tool for ImageGenerate {
         let (label, base_url, key_variable) = ("the image service", &settings.base_url, Some(&*settings.api_key_env));
         let service =
             Service { web, label, section: "image", base_url, key_variable, timeout: SLOW, limit: BODY_LIMIT };
-        let answer = unless_cancelled(cx, service.post_json("images/generations", &request)).await?;
+        let answer = unless_cancelled(&cx.cancel, service.post_json("images/generations", &request)).await?;
 
         let picture = answer["data"][0]["b64_json"].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
         let (format, picture) =

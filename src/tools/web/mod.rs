@@ -72,10 +72,6 @@ impl Web {
     }
 }
 
-async fn unless_cancelled<T>(cx: &ToolContext, work: impl Future<Output = Result<T>>) -> Result<T> {
-    cx.cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::interrupted()))
-}
-
 /// Holds an action that can change something on a site to the session's mode.
 async fn permit_change(cx: &ToolContext, action: String) -> Result<()> {
     match cx.gate.mode() {

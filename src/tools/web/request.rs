@@ -12,9 +12,10 @@ use serde_json::Value;
 
 use super::http::{self, BODY_LIMIT, Outgoing};
 use super::settings::LONGEST_TIMEOUT_SECONDS;
-use super::{Part, Web, permit_change, read, unless_cancelled};
+use super::{Part, Web, permit_change, read};
 use crate::error::{Code, Error, Result};
 use crate::provider::ToolStatus;
+use crate::sync::unless_cancelled;
 use crate::text::{head, one_line};
 use crate::tools::files::NewFile;
 use crate::tools::{Output, Tool, ToolContext};
@@ -62,7 +63,7 @@ impl Tool for HttpRequest {
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<Output> {
         let request = args.outgoing(self.0.timeout())?;
-        unless_cancelled(cx, self.exchange(cx, request, args.output_path.as_deref())).await
+        unless_cancelled(&cx.cancel, self.exchange(cx, request, args.output_path.as_deref())).await
     }
 }
 

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::service::{SLOW, Service};
-use super::{Part, Web, unless_cancelled};
+use super::{Part, Web};
 use crate::error::{Code, Error, Result};
+use crate::sync::unless_cancelled;
 use crate::text::{count, head};
 use crate::tools::{Output, Tool, ToolContext};
 
@@ -62,7 +63,7 @@ impl Tool for XSearch {
             timeout: SLOW,
             limit: ANSWER_LIMIT,
         };
-        let (answer, sources) = read(&unless_cancelled(cx, service.post_json("responses", &request)).await?);
+        let (answer, sources) = read(&unless_cancelled(&cx.cancel, service.post_json("responses", &request)).await?);
         if answer.trim().is_empty() {
             return Err(Error::new(Code::ProviderError, "xAI gave no answer").hint("try again, or with other words"));
         }

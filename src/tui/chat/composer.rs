@@ -8,7 +8,7 @@ use super::sending::Message;
 use crate::command::verbs::screen;
 use crate::command::{Call, parse};
 use crate::error::Error;
-use crate::text::{count, head, one_line, plain};
+use crate::text::{count, head, one_line, plain, unix_lines};
 use crate::tui::event::{Effect, reader};
 use crate::tui::overlay::Picker;
 use crate::tui::state::{Pane, State, Timer};
@@ -252,7 +252,7 @@ impl State {
             let error = Error::invalid(format!("the paste is over the limit of {} MiB", PASTE_LIMIT >> 20));
             return self.complain(&error.hint("save it to a file, and ask the agent to read that"));
         }
-        let text = plain(&pasted.replace("\r\n", "\n").replace('\r', "\n")).into_owned();
+        let text = plain(&unix_lines(pasted)).into_owned();
         match dropped_image(&text).filter(|_| parse::slash_command(&self.composer.input.text()).is_none()) {
             Some(path) => self.attach(path),
             None if text.len() > INLINE_BYTES || text.lines().count() > INLINE_LINES => self.composer.insert_chip(text),

@@ -78,7 +78,7 @@ impl Tasks {
             let rows = self.todo_rows(current, area.width.saturating_sub(4).into(), room);
             let panel = Rect { height: area.height.min(rows.len() as u16 + 2), ..area };
             let inside = canvas.panel(panel, &title("To do", self.progress()), Role::Border);
-            rows.iter().enumerate().for_each(|(index, line)| _ = canvas.spans(row(inside, index), &line.spans));
+            canvas.rows(inside, &rows);
             canvas.hit(panel, Hit::Command("todo".into()));
             area = below(area, panel.height.into());
         }

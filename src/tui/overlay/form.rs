@@ -178,9 +178,8 @@ impl Form {
         let (heading, footing) = (self.heading(inside.width), self.footing(inside.width));
         let (fields, foot) =
             split_off(below(inside, heading.len()), (footing.len() + 1).min(usize::from(inside.height) * 3 / 4) as u16);
-        let texts = heading.iter().enumerate().map(|(index, line)| (row(inside, index), line));
-        let texts = texts.chain(footing.iter().enumerate().map(|(index, line)| (row(foot, index + 1), line)));
-        texts.for_each(|(area, line)| _ = canvas.spans(area, &line.spans));
+        canvas.rows(inside, &heading);
+        canvas.rows(below(foot, 1), &footing);
 
         let label_width = self.fields.iter().map(|field| columns(&field.label)).max().unwrap_or(0) + 5;
         let first = (self.focus + 1).saturating_sub(fields.height.into());

@@ -7,7 +7,7 @@ pub use logs::Logs;
 use ratatui::layout::Rect;
 pub use sessions::Sessions;
 
-use super::canvas::{Canvas, below, row};
+use super::canvas::{Canvas, below};
 use super::layout::inside;
 use super::state::{Pane, State};
 use super::widgets::Input;
@@ -48,7 +48,7 @@ impl Fetch {
             (None, None) => return true,
         };
         let rows = view.rows(Page { width: area.width.into(), wraps: true });
-        rows.iter().enumerate().for_each(|(index, line)| _ = canvas.spans(row(area, index), &line.spans));
+        canvas.rows(area, &rows);
         false
     }
 }

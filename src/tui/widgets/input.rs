@@ -7,7 +7,7 @@ use tui_textarea::{AtomicRange, CursorMove, CursorRenderMode, TextArea, WrapMode
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Motion;
-use crate::text::plain;
+use crate::text::{plain, unix_lines};
 use crate::tui::canvas::Canvas;
 use crate::view::Role;
 
@@ -58,7 +58,7 @@ impl Input {
     }
 
     pub fn insert(&mut self, text: &str) {
-        let text = plain(&text.replace("\r\n", "\n").replace('\r', "\n")).into_owned();
+        let text = plain(&unix_lines(text)).into_owned();
         match text.parse::<char>() {
             Ok(c) if c != '\n' => self.area.insert_char(c),
             _ if self.multi_line => drop(self.area.insert_str(text)),

@@ -9,6 +9,7 @@ use super::blocks::Blocks;
 use super::code::Unpainted;
 use super::links::Links;
 use super::{Checkpoint, NeedsWholeBlock};
+use crate::text::unix_lines;
 use crate::view::highlight::Highlights;
 use crate::view::line::Row;
 
@@ -43,7 +44,7 @@ impl MarkdownStream {
 
     pub fn push(&mut self, delta: &str) {
         let unseen = delta.strip_prefix('\n').filter(|_| self.source.ends_with('\r')).unwrap_or(delta);
-        self.text.push_str(&unseen.replace("\r\n", "\n").replace('\r', "\n"));
+        self.text.push_str(&unix_lines(unseen));
         self.source.push_str(delta);
     }
 

@@ -14,8 +14,9 @@ use serde::Deserialize;
 use tab::{Key, Step, Tab};
 use tokio::sync::Mutex;
 
-use super::{PART_LIMIT, Part, Web, http, permit_change, unless_cancelled};
+use super::{PART_LIMIT, Part, Web, http, permit_change};
 use crate::error::{Code, Error, Result};
+use crate::sync::unless_cancelled;
 use crate::text::{count, head};
 use crate::tools::files::NewFile;
 use crate::tools::{Output, Tool, ToolContext};
@@ -94,7 +95,7 @@ impl Tool for Browser {
         if slot.is_none() && args.action != Action::Open {
             return Err(Error::invalid("no page is open").hint("start with the action `open`"));
         }
-        let file = unless_cancelled(cx, self.permit(cx, &args, &step, slot.as_ref())).await?;
+        let file = unless_cancelled(&cx.cancel, self.permit(cx, &args, &step, slot.as_ref())).await?;
         let working = async {
             let tab = match &mut *slot {
                 Some(tab) => tab,
@@ -111,7 +112,7 @@ impl Tool for Browser {
                     .hint("open it again; `web.timeout_seconds` sets the limit"))
             })
         };
-        let outcome = unless_cancelled(cx, limited).await;
+        let outcome = unless_cancelled(&cx.cancel, limited).await;
         // A browser that broke, or was left in the middle of a step, is of no more use.
         if outcome
             .as_ref()

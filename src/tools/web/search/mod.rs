@@ -10,8 +10,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::service::Service;
-use super::{Part, Web, http, unless_cancelled};
+use super::{Part, Web, http};
 use crate::error::{Code, Error, Result};
+use crate::sync::unless_cancelled;
 use crate::text::{count, head, one_line};
 use crate::tools::{Output, Tool, ToolContext};
 
@@ -124,7 +125,7 @@ impl Tool for WebSearch {
             }
             web.search(provider, &query, args.max_results.map(|wanted| wanted.clamp(1, MOST_RESULTS))).await
         };
-        let hits = unless_cancelled(cx, searching).await?;
+        let hits = unless_cancelled(&cx.cancel, searching).await?;
         let summary = count(hits.len(), "result");
         if hits.is_empty() {
             return Ok(Output::ok("Nothing was found. Try other words.", summary));
