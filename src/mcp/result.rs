@@ -7,11 +7,9 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 
 use crate::folders::create_private;
 use crate::provider::ToolStatus;
-use crate::text::{count, head, one_line, untrusted};
+use crate::text::{count, head, one_line};
 use crate::tools::{Output, ToolContext};
 
-/// What the marker and a line before it take of a call's limit.
-const MARKER_ROOM: usize = 300;
 const MOST_FILES: usize = 16;
 
 pub(super) fn output(tool: &str, result: CallToolResult, cx: &ToolContext) -> Output {
@@ -26,15 +24,9 @@ pub(super) fn output(tool: &str, result: CallToolResult, cx: &ToolContext) -> Ou
         Some(true) => (ToolStatus::Error, one_line(head(&whole, 200))),
         _ => (ToolStatus::Ok, count(whole.lines().count(), "line")),
     };
-    let text = if whole.is_empty() { "The tool returned nothing.".into() } else { marked(tool, &whole, cx) };
+    let text = if whole.is_empty() { "The tool returned nothing.".into() } else { cx.fitted_and_marked(tool, &whole) };
     let text = if status == ToolStatus::Error { format!("Error: the tool failed.\n{text}") } else { text };
     Output { status, ..Output::ok(text, summary) }
-}
-
-/// Fitted before it is marked, so that the marker stays whole. Marking can add three bytes for every ten.
-pub(super) fn marked(tool: &str, text: &str, cx: &ToolContext) -> String {
-    let output_limit = cx.output_limit.saturating_sub(MARKER_ROOM) * 10 / 13;
-    untrusted(tool, &ToolContext { output_limit, ..cx.clone() }.fitted(text))
 }
 
 /// Keeps what is not text in the workspace's temp folder, where the agent's tools can reach it.

@@ -113,7 +113,7 @@ impl McpTool {
     /// What follows the first line of a failure is the server's own output.
     fn marked(&self, mut error: Error, cx: &ToolContext) -> Error {
         if let Some((ours, theirs)) = error.message.split_once('\n') {
-            error.message = format!("{ours}\n{}", result::marked(self.name(), theirs, cx));
+            error.message = format!("{ours}\n{}", cx.fitted_and_marked(self.name(), theirs));
         }
         error
     }

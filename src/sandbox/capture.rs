@@ -17,11 +17,14 @@ const FILE_LIMIT: usize = 16 << 20;
 /// Room for the line that stands in for what was cut.
 const MARKER_ROOM: usize = 200;
 
+const USUAL_PREFIX: &str = "output-";
+
 pub struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: usize,
     temp_folder: PathBuf,
+    prefix: &'static str,
     /// `None` until it is needed, and `Some(None)` when it could not be made.
     log: Option<Option<Log>>,
 }
@@ -35,7 +38,11 @@ pub struct Log {
 
 impl Log {
     pub fn create(temp_folder: &std::path::Path) -> Option<Self> {
-        let file = tempfile::Builder::new().prefix("output-").suffix(".log").tempfile_in(temp_folder).ok()?;
+        Self::named(temp_folder, USUAL_PREFIX)
+    }
+
+    fn named(temp_folder: &std::path::Path, prefix: &str) -> Option<Self> {
+        let file = tempfile::Builder::new().prefix(prefix).suffix(".log").tempfile_in(temp_folder).ok()?;
         file.keep().ok().map(|(file, path)| Self { path, file, room: FILE_LIMIT })
     }
 
@@ -47,7 +54,12 @@ impl Log {
 
 impl Capture {
     pub fn new(temp_folder: PathBuf) -> Self {
-        Self { head: Vec::new(), tail: VecDeque::new(), total: 0, temp_folder, log: None }
+        Self { head: Vec::new(), tail: VecDeque::new(), total: 0, temp_folder, prefix: USUAL_PREFIX, log: None }
+    }
+
+    /// The name of its file starts with `prefix`.
+    pub fn named(self, prefix: &'static str) -> Self {
+        Self { prefix, ..self }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -63,7 +75,7 @@ impl Capture {
 
     fn log(&mut self) -> Option<&mut Log> {
         let create = || {
-            let mut log = Log::create(&self.temp_folder)?;
+            let mut log = Log::named(&self.temp_folder, self.prefix)?;
             log.write(&self.head);
             Some(log)
         };

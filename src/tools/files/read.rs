@@ -43,7 +43,9 @@ impl Tool for ReadFile {
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<Output> {
         let target = Target::readable(cx, Some(&args.path)).await?;
         let (first, most) = (args.offset.unwrap_or(1).max(1), args.limit.filter(|n| *n > 0).unwrap_or(DEFAULT_LINES));
-        blocking(cx, move |cx| read(cx, target, first, most)).await
+        let outside = cx.holds_outside_text(&target.path).then(|| cx.with_room_for_marking());
+        let page = blocking(outside.as_ref().unwrap_or(cx), move |cx| read(cx, target, first, most)).await?;
+        Ok(if outside.is_some() { Output { text: text::untrusted(&args.path, &page.text), ..page } } else { page })
     }
 }
 
